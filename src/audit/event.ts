@@ -1,0 +1,69 @@
+import type { Actor } from '../contract/identity.ts'
+import type { JsonObject } from '../contract/json.ts'
+import type { RecordedVerdict } from '../contract/tool.ts'
+
+/** A row as `{ column: text or null }`: the only form that keeps every value. */
+export type RowImage = Readonly<Record<string, string | null>>
+
+/** What all events of one call share. */
+export interface EventOrigin {
+  readonly callId: string
+  readonly runId: string | undefined
+  readonly actorType: Actor['type']
+  readonly actorId: string
+  readonly subjectId: string | undefined
+  readonly tenantId: string | undefined
+}
+
+/** `meta` of a call's event. */
+export interface CallMeta {
+  readonly tool: string
+  readonly args?: JsonObject
+  /** The subject as it was then, less its id and tenant, so that a backtest can judge the call again. */
+  readonly subject?: {
+    readonly roles: readonly string[]
+    readonly teamId?: string
+    readonly attributes?: object
+  }
+  readonly actorLabel?: string
+  readonly onBehalfOf?: string
+  readonly delegated?: true
+  readonly apiKeyId?: string
+  readonly clientId?: string
+  /** Plain allows are left out. */
+  readonly verdicts?: readonly RecordedVerdict[]
+  readonly approvalKey?: string
+  readonly approvedBy?: string
+  readonly dryRun?: true
+  /** The call whose stored result was given again. */
+  readonly repeatOf?: string
+  readonly undoable?: false
+  /** The names of the jobs that it enqueued. */
+  readonly jobs?: readonly string[]
+  readonly notes?: JsonObject
+  /** For a flood of refusals: how many this event stands for. */
+  readonly count?: number
+}
+
+/** `meta` of a row's event; null when it has nothing to say. */
+export interface RowMeta {
+  readonly cascade?: true
+  /** Columns that were written, but are marked `"audit": "omit"`. */
+  readonly omitted?: readonly string[]
+}
+
+export interface NewEvent {
+  readonly origin: EventOrigin
+  readonly action: string
+  /** The object's name, or the table's label. */
+  readonly object?: string | undefined
+  /** The key's text, or a JSON array of the texts when it has several columns. */
+  readonly objectId?: string | undefined
+  /** The written columns: for a create, the whole row. */
+  readonly changes?: RowImage | undefined
+  readonly before?: RowImage | undefined
+  readonly after?: RowImage | undefined
+  /** Present for a refusal or a failure. */
+  readonly errorCode?: string | undefined
+  readonly meta?: object | undefined
+}

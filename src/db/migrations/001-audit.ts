@@ -1,0 +1,28 @@
+import type { Migration } from './migration.ts'
+
+export const audit: Migration = (table) => [
+  // `meta` is json, since arguments may hold text that jsonb refuses, such as \u0000.
+  `CREATE TABLE ${table('audit')} (
+    id bigint GENERATED ALWAYS AS IDENTITY (CACHE 1) PRIMARY KEY,
+    ts timestamptz NOT NULL DEFAULT clock_timestamp(),
+    call_id uuid NOT NULL,
+    is_error boolean NOT NULL DEFAULT false,
+    actor_type text COLLATE "C" NOT NULL,
+    actor_id text COLLATE "C" NOT NULL,
+    subject_id text COLLATE "C",
+    tenant_id text COLLATE "C",
+    run_id text COLLATE "C",
+    action text COLLATE "C" NOT NULL,
+    object text COLLATE "C",
+    object_id text COLLATE "C",
+    error_code text COLLATE "C",
+    changes jsonb,
+    before jsonb,
+    after jsonb,
+    meta json
+  )`,
+  `CREATE INDEX weavekit_audit_call ON ${table('audit')} (call_id)`,
+  `CREATE INDEX weavekit_audit_run ON ${table('audit')} (run_id, id) WHERE run_id IS NOT NULL`,
+  `CREATE INDEX weavekit_audit_row ON ${table('audit')} (object, object_id, id)
+    WHERE action IN ('create', 'update', 'delete')`,
+]
