@@ -1,0 +1,62 @@
+import { ENGINE_LINK, type EngineLink, type GovernedTool } from '../contract/agent-run.ts'
+import { EngineError } from '../contract/errors.ts'
+import type { Executor } from '../contract/executor.ts'
+import type { Caller, HostActor, Principal } from '../contract/identity.ts'
+import type { RunStore } from './agent-runs.ts'
+
+export interface ForAgentOptions {
+  readonly subject: Principal
+  readonly actor?: HostActor
+  /** The subject's own by default, or else reading and writing records. */
+  readonly scopes?: readonly string[]
+  /** `false` keeps the run's graph out of the database. Its calls are audited all the same. */
+  readonly store?: boolean
+}
+
+// A host is trusted with every scope, but here a model chooses the calls.
+const DEFAULT_SCOPES = ['records:read', 'records:write']
+
+/** The tools that a subject may use, each of which calls the executor. */
+export function toolsForAgent(
+  { executor, runs }: { readonly executor: Executor; readonly runs: Pick<RunStore, 'save'> },
+  options: ForAgentOptions,
+): GovernedTool[] {
+  const caller = callerOf(options)
+  const link: EngineLink = {
+    call: (tool, args, request) => executor.call(tool, args, { ...request, caller, door: 'agent' }),
+    record: async (update) => (options.store === false ? undefined : runs.save(caller, update)),
+  }
+  // A tool behind the admin token is left out: the token would have to pass through the model.
+  return executor
+    .surface(caller)
+    .filter((tool) => tool.auth !== 'admin')
+    .map(({ name, description, inputSchema, annotations }) => ({
+      name,
+      description,
+      inputSchema,
+      annotations,
+      handler: async ({ args, signal }) => (await link.call(name, args, { signal })).result,
+      [ENGINE_LINK]: link,
+    }))
+}
+
+function callerOf({ subject, actor = {}, scopes }: ForAgentOptions): Caller {
+  if (typeof subject?.id !== 'string' || !Array.isArray(subject.roles)) {
+    throw new EngineError('request.invalid', {
+      message: 'forAgent needs a subject with an id and roles.',
+      hint: "Call it as forAgent({ subject: { id: 'u1', roles: ['support'] } }).",
+    })
+  }
+  const { key = actor.id ?? 'agent', label, onBehalfOf } = actor
+  return Object.freeze({
+    subject: Object.freeze(structuredClone(subject)),
+    actor: {
+      key,
+      id: key,
+      type: 'host' as const,
+      ...(label && { label }),
+      ...(onBehalfOf && { onBehalfOf }),
+    },
+    scopes: scopes ?? subject.scopes ?? DEFAULT_SCOPES,
+  })
+}
