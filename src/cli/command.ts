@@ -1,0 +1,124 @@
+import type { Settings } from '../contract/config.ts'
+import type { MaybePromise } from '../contract/json.ts'
+import type { Database } from '../db/database.ts'
+import type { Engine } from '../engine.ts'
+import type { Project } from './project.ts'
+import type { Terminal } from './terminal.ts'
+
+export interface OptionSpec {
+  readonly help: string
+  /** Names the option's value in the help. Without it the option is a switch. */
+  readonly value?: string
+  /** `list` may be repeated, and is split at commas. `integer` is zero or more. The default is one string. */
+  readonly type?: 'integer' | 'list'
+  readonly choices?: readonly string[]
+  readonly required?: true
+  readonly default?: string | number
+}
+
+export interface ArgumentSpec {
+  readonly help: string
+  readonly optional?: true
+  /** Takes all remaining words. */
+  readonly many?: true
+}
+
+type OptionValue<Spec> = Spec extends { type: 'list' }
+  ? string[]
+  : Spec extends { value: string }
+    ?
+        | (Spec extends { type: 'integer' }
+            ? number
+            : Spec extends { choices: readonly (infer Choice)[] }
+              ? Choice
+              : string)
+        | (Spec extends { required: true } | { default: unknown } ? never : undefined)
+    : boolean
+
+type ArgumentValue<Spec> = Spec extends { many: true }
+  ? string[]
+  : Spec extends { optional: true }
+    ? string | undefined
+    : string
+
+export interface OpenProject {
+  readonly project: Project
+  readonly settings: Settings
+}
+
+export interface OpenDatabase extends OpenProject {
+  readonly db: Database
+}
+
+export interface OpenEngine extends OpenDatabase {
+  readonly engine: Engine
+}
+
+/** What is opened before a command runs, and closed after it. */
+interface Opened {
+  nothing: unknown
+  project: OpenProject
+  database: OpenDatabase
+  engine: OpenEngine
+}
+
+interface CommandSpec<Needs extends keyof Opened, Args, Options> {
+  /** As typed after `weave`: `migrate`, or `keys issue`. */
+  readonly name: string
+  readonly summary: string
+  /** In the order in which they are typed. */
+  readonly args?: Args
+  /** By name in camel case: `dryRun` is `--dry-run`. */
+  readonly options?: Options
+  /**
+   * A command that needs the database or the engine may run inside the server that holds the embedded
+   * database. So it reaches the person only through `terminal`, never through `process` or `console`.
+   */
+  readonly needs: Needs
+  /** It reads standard input or runs until stopped, and ends by itself when `terminal.signal` aborts. */
+  readonly interactive?: true
+  /** May give an exit code. What it throws is printed, and the exit code is 1. */
+  run(
+    context: Opened[Needs] & {
+      readonly args: { readonly [Name in keyof Args]: ArgumentValue<Args[Name]> }
+      readonly options: { readonly [Name in keyof Options]: OptionValue<Options[Name]> }
+      readonly terminal: Terminal
+    },
+  ): MaybePromise<number | void>
+}
+
+type ArgumentSpecs = Readonly<Record<string, ArgumentSpec>>
+type OptionSpecs = Readonly<Record<string, OptionSpec>>
+
+/** What was typed, as plain JSON. */
+export interface CommandInput {
+  readonly args: Readonly<Record<string, unknown>>
+  readonly options: Readonly<Record<string, unknown>>
+}
+
+export interface Command extends Omit<CommandSpec<keyof Opened, ArgumentSpecs, OptionSpecs>, 'run'> {
+  run(
+    context: CommandInput & Partial<OpenEngine> & { readonly terminal: Terminal },
+  ): MaybePromise<number | void>
+}
+
+/** The one way to write a command. A file in `commands/` exports a list of them as `commands`. */
+export function defineCommand<
+  Needs extends keyof Opened,
+  const Args extends ArgumentSpecs,
+  const Options extends OptionSpecs,
+>(spec: CommandSpec<Needs, Args, Options>): Command {
+  return spec as unknown as Command
+}
+
+/** A failure that is the user's to correct: printed with its hint and no stack. */
+export class CommandError extends Error {
+  readonly hint: string | undefined
+
+  constructor(message: string, hint?: string) {
+    super(message)
+    this.hint = hint
+  }
+}
+
+export const JSON_OPTION = { help: 'print JSON' } as const

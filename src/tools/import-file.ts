@@ -1,0 +1,53 @@
+import { createRequire, register } from 'node:module'
+import { extname } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import { messageOf } from '../contract/errors.ts'
+import { isObject, type JsonObject } from '../contract/json.ts'
+import type { Problem } from '../contract/problems.ts'
+import { isProjectFile, RELOAD_PARAMETER } from './module-hooks.ts'
+
+let hooksInstalled: Promise<void> | undefined
+let reloads = 0
+
+/** Teaches this process to import TypeScript. It starts a thread, so JavaScript projects go without. */
+export function installModuleHooks(): Promise<void> {
+  return (hooksInstalled ??= import('tsx/esm/api').then((tsx) => {
+    tsx.register()
+    register(`./module-hooks${extname(import.meta.url)}`, import.meta.url)
+  }))
+}
+
+/** Makes later imports read the project's files afresh. Packages stay loaded. */
+export async function forgetProjectFiles(): Promise<void> {
+  await installModuleHooks()
+  reloads += 1
+  const { cache } = createRequire(import.meta.url)
+  for (const file of Object.keys(cache)) if (isProjectFile(pathToFileURL(file).href)) delete cache[file]
+}
+
+/** Gives the exports of one of the project's files, or records why it cannot be loaded. */
+export async function importFile(file: string, problems: Problem[]): Promise<JsonObject | undefined> {
+  try {
+    if (/\.[cm]?ts$/.test(file)) await installModuleHooks()
+    const url = pathToFileURL(file)
+    if (reloads > 0) url.searchParams.set(RELOAD_PARAMETER, String(reloads))
+    const exports = (await import(url.href)) as JsonObject
+    // CommonJS that was compiled from an ES module has its real exports one level down.
+    return isObject(exports.default) && exports.default.__esModule === true ? exports.default : exports
+  } catch (error) {
+    const cause = messageOf(error).replace(/^Transform failed with \d+ errors?:\s*/, '')
+    problems.push({
+      file,
+      ...lineIn(file, error),
+      message: `This file cannot be loaded: ${cause}`,
+      fix: 'Correct the error, in this file or in what it imports.',
+    })
+    return undefined
+  }
+}
+
+function lineIn(file: string, error: unknown): Pick<Problem, 'place'> {
+  const afterName = error instanceof Error ? error.stack?.split(file)[1] : undefined
+  const line = /^(?:\?[^:\s]*)?:(\d+)/.exec(afterName ?? '')?.[1]
+  return line ? { place: `line ${line}` } : {}
+}
