@@ -25,4 +25,16 @@ export const audit: Migration = (table) => [
   `CREATE INDEX weavekit_audit_run ON ${table('audit')} (run_id, id) WHERE run_id IS NOT NULL`,
   `CREATE INDEX weavekit_audit_row ON ${table('audit')} (object, object_id, id)
     WHERE action IN ('create', 'update', 'delete')`,
+  // One block-range index serves every other filter. Autovacuum fills it in later, so an insert does not
+  // pay for it as it would for a B-tree on each column. The expression is the tool's name: see `TOOL_SQL`.
+  `CREATE INDEX weavekit_audit_search ON ${table('audit')} USING brin (
+    id, ts,
+    actor_id text_bloom_ops (n_distinct_per_range = 200),
+    subject_id text_bloom_ops (n_distinct_per_range = 400),
+    tenant_id text_bloom_ops (n_distinct_per_range = 200),
+    action text_bloom_ops (n_distinct_per_range = 50),
+    object text_bloom_ops (n_distinct_per_range = 50),
+    error_code text_bloom_ops (n_distinct_per_range = 20),
+    split_part(meta::text, '"', 4) text_bloom_ops (n_distinct_per_range = 50)
+  ) WITH (pages_per_range = 64, autosummarize = on)`,
 ]
