@@ -1,0 +1,37 @@
+export function withLf(text: string): string {
+  return text.replaceAll('\r\n', '\n')
+}
+
+/**
+ * Gives `next` the line ends of the `previous` text that it replaces. A line that stays keeps its own end, which
+ * matters in a file that mixes them. A new line ends like the one whose place it takes, or else with `fallback`.
+ */
+export function carryLineEnds(previous: string, next: string, fallback: string): string {
+  const ends = previous.match(/\r?\n/g) ?? []
+  if (ends.every((end) => end === ends[0])) return withLf(next).replaceAll('\n', ends[0] ?? fallback)
+
+  const oldLines = previous.split(/\r?\n/).slice(0, -1)
+  // Each text's places, last first, so that `pop` gives the earliest.
+  const places = new Map<string, number[]>()
+  for (const [place, line] of [...oldLines.entries()].reverse()) {
+    const known = places.get(line)
+    if (known) known.push(place)
+    else places.set(line, [place])
+  }
+
+  const newLines = next.split(/\r?\n/)
+  const unfinished = newLines.pop()
+  let expected = 0
+  const finished = newLines.map((line) => {
+    const place = oldLines[expected] === line ? expected : nextPlace(places.get(line) ?? [], expected)
+    expected = (place ?? expected) + 1
+    return line + (ends[expected - 1] ?? ends.at(-1))
+  })
+  return finished.join('') + unfinished
+}
+
+/** The first of a text's places from `expected` on, or its last place when all lie before. */
+function nextPlace(places: number[], expected: number): number | undefined {
+  while (places.length > 1 && (places.at(-1) ?? expected) < expected) places.pop()
+  return places.at(-1)
+}

@@ -1,0 +1,61 @@
+import { constants } from 'node:fs'
+import { type FileHandle, open } from 'node:fs/promises'
+import { z } from 'zod'
+import { inspectPath, parsePath, type WorkspacePath } from '../paths.ts'
+import { quoted, refusal } from '../refusal.ts'
+
+export const BOM = Buffer.from([0xef, 0xbb, 0xbf])
+
+export const filePathSchema = z.string().describe('Path relative to the workspace root')
+
+export const textSchema = z
+  .string()
+  .refine((text) => text.isWellFormed(), 'Holds half of a surrogate pair, which UTF-8 cannot store')
+
+export function parseFilePath(root: string, text: string): WorkspacePath {
+  const path = parsePath(root, text)
+  if (/(^|\/)\.?$/.test(text)) throw isDirectory(text)
+  return path
+}
+
+/** Opens a regular file for reading, or gives `undefined` where there is none. */
+export async function openFile(root: string, path: WorkspacePath): Promise<FileHandle | undefined> {
+  const stats = await inspectPath(root, path)
+  if (!stats) return undefined
+  if (stats.isDirectory()) throw isDirectory(path.relative)
+  // Should a link or a pipe have taken the file's place since the check, neither follow it nor wait on it.
+  return open(path.absolute, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK)
+}
+
+export function startsWithBom(bytes: Buffer): boolean {
+  return BOM.equals(bytes.subarray(0, BOM.length))
+}
+
+export function isBinary(bytes: Buffer): boolean {
+  return bytes.includes(0)
+}
+
+export function refuseBinary(bytes: Buffer, { relative }: WorkspacePath): void {
+  if (!isBinary(bytes)) return
+  throw refusal(
+    'notText',
+    `${quoted(relative)} is a binary or UTF-16 file (it holds NUL bytes), not UTF-8 text.`,
+  )
+}
+
+export function notFound({ relative }: WorkspacePath): Error {
+  return refusal(
+    'notFound',
+    `File not found: ${quoted(relative)} does not exist in the workspace.`,
+    'List files with bash_command, or create this one with write_file.',
+  )
+}
+
+/** How every file result starts. An Agent keeps only the latest `version` of a `resource` in its prompt. */
+export function identifyFile({ relative }: WorkspacePath, hash: string) {
+  return { ok: true, resource: `file:${relative}`, version: hash, file_path: relative, hash }
+}
+
+function isDirectory(path: string): Error {
+  return refusal('path', `${quoted(path)} names a directory, not a file.`, 'List it with bash_command: ls.')
+}
