@@ -1,0 +1,105 @@
+import { isObject, type JsonObject } from './json.ts'
+import { suggestName } from './problems.ts'
+import type { AnyToolDefinition } from './tool.ts'
+
+type Rule = readonly [accepts: (value: unknown) => boolean, expected: string]
+
+const NAME = /^[a-z][a-z0-9_]{0,63}$/
+/** What OAuth allows in a scope, which is also what a `WWW-Authenticate` header can carry. */
+export const SCOPE = /^[\x21\x23-\x5B\x5D-\x7E]+$/
+const LONGEST_TIMER_MS = 2 ** 31 - 1
+
+const TEXT: Rule = [(value) => typeof value === 'string', 'text']
+const FLAG: Rule = [(value) => typeof value === 'boolean', 'true or false']
+const FUNCTION: Rule = [(value) => typeof value === 'function', 'a function']
+const SCHEMA: Rule = [(value) => Object(value) === value, 'a schema']
+
+const OPTIONS: Readonly<Record<string, Rule>> = {
+  name: TEXT,
+  description: TEXT,
+  inputSchema: SCHEMA,
+  handler: FUNCTION,
+  schema: SCHEMA,
+  execute: FUNCTION,
+  roles: [(value) => Array.isArray(value) && value.every(TEXT[0]), "a list of role names, such as ['admin']"],
+  auth: [
+    (value) => value === 'identity' || value === 'admin' || value === 'public',
+    "'identity', 'admin' or 'public'",
+  ],
+  requiredScope: [
+    (value) => typeof value === 'string' && SCOPE.test(value),
+    "one scope, such as 'orders:refund'",
+  ],
+  delegable: FLAG,
+  outputSchema: SCHEMA,
+  annotations: [isObject, 'an object'],
+  timeoutMs: [
+    (value) => typeof value === 'number' && value > 0 && value <= LONGEST_TIMER_MS,
+    `a number of milliseconds, above 0 and up to ${LONGEST_TIMER_MS}`,
+  ],
+  pure: FLAG,
+  undoable: FLAG,
+}
+
+const ANNOTATIONS: Readonly<Record<string, Rule>> = {
+  title: TEXT,
+  readOnlyHint: FLAG,
+  destructiveHint: FLAG,
+  idempotentHint: FLAG,
+  openWorldHint: FLAG,
+}
+
+/** Throws, with every reason, unless `definition` is a tool in one of the three spellings. */
+export function assertToolDefinition(definition: unknown): asserts definition is AnyToolDefinition {
+  if (!isObject(definition)) {
+    throw new Error('A tool must be an object with a name, a description, an inputSchema and a handler.')
+  }
+  const { name, annotations } = definition
+  const mistakes = [
+    ...nameMistakes(name),
+    ...optionMistakes(definition, OPTIONS, 'option'),
+    ...(isObject(annotations) ? optionMistakes(annotations, ANNOTATIONS, 'annotation') : []),
+    ...combinationMistakes(definition),
+  ]
+  if (mistakes.length > 0) {
+    throw new Error(
+      `${typeof name === 'string' ? `Tool ${JSON.stringify(name)}` : 'Tool'}: ${mistakes.join(' ')}`,
+    )
+  }
+}
+
+function nameMistakes(name: unknown): string[] {
+  if (name === undefined) return ['It needs a "name".']
+  if (typeof name !== 'string' || NAME.test(name)) return []
+  return ['Its name must match ^[a-z][a-z0-9_]*$ and have at most 64 characters, such as "refund_order".']
+}
+
+function optionMistakes(options: JsonObject, rules: Readonly<Record<string, Rule>>, kind: string): string[] {
+  const known = Object.keys(rules)
+  // An instance of a class keeps its own state beside the options.
+  const keys = Object.getPrototypeOf(options) === Object.prototype ? Object.keys(options) : []
+  const unknown = keys.filter((key) => !known.includes(key))
+  const wrong = Object.entries(rules).filter(
+    ([key, [accepts]]) => options[key] !== undefined && !accepts(options[key]),
+  )
+  return [
+    ...unknown.map((key) => `${JSON.stringify(key)} is not a known ${kind}. ${suggestName(key, known)}`),
+    ...wrong.map(([key, [, expected]]) => `"${key}" must be ${expected}.`),
+  ]
+}
+
+function combinationMistakes(definition: JsonObject): string[] {
+  const { description, auth = 'identity', delegable, requiredScope, roles } = definition
+  const spelling = ['inputSchema', 'handler', 'schema', 'execute'].filter(
+    (key) => definition[key] !== undefined,
+  )
+  return [
+    description === undefined && 'It needs a "description", which tells a model when to use it.',
+    !['inputSchema,handler', 'schema,execute'].includes(spelling.join()) &&
+      'It needs either "inputSchema" with "handler", or "schema" with "execute".',
+    delegable === true && auth !== 'identity' && '"delegable" applies only to auth: \'identity\'.',
+    auth === 'public' &&
+      (requiredScope ?? roles) !== undefined &&
+      'A public tool needs no credential, so it cannot have "requiredScope" or "roles".',
+  ].filter((mistake) => mistake !== false)
+}
