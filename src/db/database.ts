@@ -53,8 +53,12 @@ export type SystemTable =
 /** PostgreSQL or the embedded database, with text forms and timeouts pinned. */
 export interface Database extends Queryable {
   readonly embedded: boolean
+  /** The schema that holds the `weavekit_*` tables, unquoted. */
+  readonly systemSchema: string
   /** The quoted, qualified name of a `weavekit_*` table. */
   table(name: SystemTable): string
+  /** Runs SQL text of any number of statements, as when seeding. Settings that it changes are put back. */
+  script(sql: string): Promise<void>
   begin(options?: TransactionOptions): Transaction
   /** Commits when `work` resolves, and rolls back when it rejects. */
   transaction<T>(work: (tx: Transaction) => Promise<T>, options?: TransactionOptions): Promise<T>

@@ -1,0 +1,50 @@
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { EngineError } from '../../contract/errors.ts'
+
+const CLAIM = /^weave-(\d+)-(\d+)\.lock$/
+
+/** Tells a process from an earlier one with its id, as in a restarted container. Undefined when it is dead. */
+function birthOf(pid: number): string | undefined {
+  try {
+    if (process.platform !== 'linux') {
+      process.kill(pid, 0)
+      return '0'
+    }
+    const stat = readFileSync(`/proc/${pid}/stat`, 'utf8')
+    const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ')
+    return fields[0] === 'Z' ? undefined : fields[19]
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === 'EPERM' ? '0' : undefined
+  }
+}
+
+function inUse(folder: string, pid: number): EngineError {
+  const holder = pid === process.pid ? 'another engine in this process' : `process ${pid}`
+  return new EngineError('engine.unavailable', {
+    message: `The embedded database in ${folder} is in use by ${holder}. Only one may open it: stop that one, or use PostgreSQL.`,
+    details: { lockedBy: pid },
+  })
+}
+
+/**
+ * PGlite does not lock its folder, and a second process silently loses rows. Each process writes a claim of
+ * its own and then looks for others, so two can never both win, even over a dead holder. Returns the release.
+ */
+export function lockFolder(folder: string): () => void {
+  const own = `weave-${process.pid}-${birthOf(process.pid) ?? 0}.lock`
+  if (existsSync(join(folder, own))) throw inUse(folder, process.pid)
+  writeFileSync(join(folder, own), '', { flag: 'wx' })
+  const release = () => rmSync(join(folder, own), { force: true })
+
+  for (const name of readdirSync(folder)) {
+    const [, pid, birth] = CLAIM.exec(name) ?? []
+    if (!pid || name === own) continue
+    if (birthOf(Number(pid)) === birth) {
+      release()
+      throw inUse(folder, Number(pid))
+    }
+    rmSync(join(folder, name), { force: true })
+  }
+  return release
+}

@@ -1,0 +1,88 @@
+import { existsSync, fsyncSync, mkdirSync, rmSync, writeFileSync } from 'node:fs'
+import { join, resolve } from 'node:path'
+import { PGlite } from '@electric-sql/pglite'
+import { NodeFS } from '@electric-sql/pglite/nodefs'
+import type pg from 'pg'
+import { EngineError, messageOf } from '../../contract/errors.ts'
+import { lockFolder } from './folder-lock.ts'
+import { EmbeddedSocket } from './socket.ts'
+
+interface EmbeddedServer {
+  readonly clientConfig: pg.ClientConfig
+  stop(): Promise<void>
+}
+
+interface NodeFileSystem {
+  readonly stream_ops: { fsync?: (stream: { nfd?: number }) => number }
+}
+
+// PGlite turns fsync off with -F, and its fdatasync does nothing.
+const DURABLE_START = [
+  ...PGlite.defaultStartParams.filter((flag) => flag !== '-F'),
+  '-c',
+  'wal_sync_method=fsync',
+]
+const WASI_EIO = 29
+
+/** Emscripten's file system has no fsync of its own, and reports success without one. */
+class DurableFolder extends NodeFS {
+  override async init(...args: Parameters<NodeFS['init']>) {
+    const { emscriptenOpts } = await super.init(...args)
+    emscriptenOpts.preRun?.push((module) => {
+      ;(module.NODEFS as unknown as NodeFileSystem).stream_ops.fsync = ({ nfd }) => {
+        try {
+          if (nfd !== undefined) fsyncSync(nfd)
+          return 0
+        } catch {
+          return WASI_EIO
+        }
+      }
+    })
+    return { emscriptenOpts }
+  }
+}
+
+/** `location` is a folder, or `memory`. */
+export async function startEmbedded(location: string): Promise<EmbeddedServer> {
+  if (location === 'memory') return serve(await PGlite.create(), () => {})
+  if (location.trim() === '') {
+    throw new EngineError('request.invalid', {
+      message: 'The database URL names no folder. Use pglite:<folder> or pglite:memory.',
+    })
+  }
+  const folder = resolve(location)
+  mkdirSync(folder, { recursive: true, mode: 0o700 })
+  const unlock = lockFolder(folder)
+  try {
+    return serve(await openFolder(folder), unlock)
+  } catch (cause) {
+    unlock()
+    throw new EngineError('engine.unavailable', {
+      message: `Cannot open the embedded database in ${folder}: ${messageOf(cause)}`,
+      cause,
+    })
+  }
+}
+
+async function openFolder(folder: string): Promise<PGlite> {
+  // A first start that was killed leaves part of a database, which PGlite would take for a whole one.
+  const unfinished = join(folder, 'weave-creating')
+  const version = join(folder, 'PG_VERSION')
+  if (existsSync(unfinished)) rmSync(version, { force: true })
+  if (!existsSync(version)) writeFileSync(unfinished, '')
+  const server = await PGlite.create({ fs: new DurableFolder(folder), startParams: DURABLE_START })
+  rmSync(unfinished, { force: true })
+  return server
+}
+
+function serve(server: PGlite, unlock: () => void): EmbeddedServer {
+  return {
+    clientConfig: {
+      user: 'postgres',
+      database: 'postgres',
+      ssl: false,
+      stream: () => new EmbeddedSocket(server),
+    },
+    stop: () => server.close().finally(unlock),
+  }
+}

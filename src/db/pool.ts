@@ -1,0 +1,158 @@
+import type { Log } from '../contract/log.ts'
+import type { Connection } from './connection.ts'
+import { poolExhausted, unavailable } from './failures.ts'
+
+export interface Waiter {
+  onConnection(connection: Connection): void
+  onRefused(error: Error): void
+}
+
+interface PoolOptions {
+  readonly size: number
+  readonly waitMs: number
+  readonly connect: () => Promise<Connection>
+  readonly log: Log
+}
+
+const ROLLBACK = [{ sql: 'ROLLBACK' }]
+const REGROW_AFTER_MS = 1_000
+const CLOSE_GRACE_MS = 2_000
+
+/** Connections are opened on demand, and handed out in the order they were asked for. */
+export class Pool {
+  readonly #options: PoolOptions
+  readonly #all = new Set<Connection>()
+  // A stack: the connection used last has the warmest statements, and the others can time out.
+  readonly #idle: Connection[] = []
+  readonly #waiters = new Map<Waiter, NodeJS.Timeout>()
+  #opening = 0
+  #growAt = 0
+  #closing: Promise<void> | undefined
+  #onDrained: (() => void) | undefined
+
+  constructor(first: Connection, options: PoolOptions) {
+    this.#options = options
+    this.#adopt(first)
+  }
+
+  /** Calls the waiter at once where a connection is idle. */
+  acquire(waiter: Waiter): void {
+    if (this.#closing) return waiter.onRefused(unavailable(new Error('The database has been closed.')))
+    const connection = this.#idle.pop()
+    if (connection) {
+      connection.setIdle(false)
+      return waiter.onConnection(connection)
+    }
+    const { waitMs } = this.#options
+    const giveUp = () =>
+      this.#refuse(
+        waiter,
+        this.#all.size ? poolExhausted(waitMs) : unavailable(new Error('Connecting timed out.')),
+      )
+    this.#waiters.set(waiter, setTimeout(giveUp, waitMs))
+    this.#grow()
+  }
+
+  withdraw(waiter: Waiter): void {
+    clearTimeout(this.#waiters.get(waiter))
+    this.#waiters.delete(waiter)
+  }
+
+  /** Rolls back whatever is open, and then calls `released`. */
+  release(connection: Connection, released?: () => void): void {
+    connection.patient = false
+    if (connection.inTransaction && !connection.lost) {
+      // A failed ROLLBACK, as from a cancel that was already on its way, is simply sent again.
+      return connection.run(ROLLBACK, () => this.release(connection, released))
+    }
+    if (!connection.lost) this.#offer(connection)
+    released?.()
+  }
+
+  /** Lets work in progress finish for a moment, and cuts off what is left. */
+  close(): Promise<void> {
+    return (this.#closing ??= this.#close())
+  }
+
+  async #close(): Promise<void> {
+    await new Promise<void>((resolve) => {
+      const timer = setTimeout(resolve, CLOSE_GRACE_MS)
+      this.#onDrained = () => {
+        if (this.#idle.length < this.#all.size || this.#opening > 0) return
+        clearTimeout(timer)
+        resolve()
+      }
+      this.#onDrained()
+    })
+    const reason = new Error('The database has been closed.')
+    for (const waiter of this.#waiters.keys()) this.#refuse(waiter, unavailable(reason))
+    const ending = this.#idle.splice(0).map((connection) => this.#retire(connection))
+    for (const connection of this.#all) connection.destroy(reason)
+    await Promise.all(ending)
+  }
+
+  #offer(connection: Connection): void {
+    for (const waiter of this.#waiters.keys()) {
+      this.withdraw(waiter)
+      return waiter.onConnection(connection)
+    }
+    connection.setIdle(true)
+    this.#idle.push(connection)
+    this.#onDrained?.()
+  }
+
+  #refuse(waiter: Waiter, error: Error): void {
+    this.withdraw(waiter)
+    waiter.onRefused(error)
+  }
+
+  #adopt(connection: Connection): void {
+    this.#all.add(connection)
+    connection.onLost = () => {
+      if (!this.#remove(connection)) return
+      if (!this.#closing) this.#options.log.warn({ err: connection.lost }, 'Lost a database connection')
+      this.#grow()
+      this.#onDrained?.()
+    }
+    connection.onIdle = () => {
+      if (this.#all.size > 1 && this.#idle.includes(connection)) void this.#retire(connection)
+    }
+    if (connection.lost) connection.onLost()
+    else this.#offer(connection)
+  }
+
+  #remove(connection: Connection): boolean {
+    const index = this.#idle.indexOf(connection)
+    if (index >= 0) this.#idle.splice(index, 1)
+    return this.#all.delete(connection)
+  }
+
+  #retire(connection: Connection): Promise<void> {
+    this.#remove(connection)
+    return connection.end()
+  }
+
+  #grow(): void {
+    while (this.#opening < this.#waiters.size && this.#all.size + this.#opening < this.#options.size) {
+      if (this.#all.size > 0 && performance.now() < this.#growAt) return
+      void this.#open()
+    }
+  }
+
+  async #open(): Promise<void> {
+    this.#opening++
+    try {
+      const connection = await this.#options.connect().finally(() => this.#opening--)
+      if (this.#closing && this.#waiters.size === 0) await connection.end()
+      else this.#adopt(connection)
+    } catch (error) {
+      this.#options.log.warn({ err: error }, 'Could not open a database connection')
+      // A server that is merely out of slots still serves the waiters through the connections it has given.
+      this.#growAt = performance.now() + REGROW_AFTER_MS
+      if (this.#all.size === 0 && this.#opening === 0) {
+        for (const waiter of [...this.#waiters.keys()]) this.#refuse(waiter, unavailable(error))
+      }
+    }
+    this.#onDrained?.()
+  }
+}

@@ -1,0 +1,71 @@
+import { LRUCache } from 'lru-cache'
+import { serialize } from 'pg-protocol'
+import type { Text } from './database.ts'
+
+export interface Statement {
+  readonly sql: string
+  readonly values?: readonly Text[] | undefined
+  readonly unprepared?: boolean | undefined
+}
+
+/** A statement as the server knows it. Its columns are asked for until it has run once. */
+export interface Prepared {
+  readonly name: string
+  columns: readonly string[] | undefined
+}
+
+const MAX_STATEMENTS = 256
+// Bounds the server's memory too, since a plan grows with its text.
+const MAX_SQL_CHARS = 1024 * 1024
+
+const DESCRIBE = serialize.describe({ type: 'P' })
+const EXECUTE = serialize.execute()
+const SYNC = serialize.sync()
+
+const asText = (value: Text) => (value == null ? null : String(value))
+
+let nextName = 0
+
+/** One connection's prepared statements, named by their SQL, and the messages that run them. */
+export class StatementCache {
+  #closes: Buffer[] = []
+  readonly #bySql = new LRUCache<string, Prepared>({
+    max: MAX_STATEMENTS,
+    maxSize: MAX_SQL_CHARS,
+    sizeCalculation: (_, sql) => sql.length + 1,
+    dispose: ({ name }) => this.#closes.push(serialize.close({ type: 'S', name })),
+  })
+
+  /**
+   * The bytes of one round, with a single Sync: the server then answers in one write, and stops at the first
+   * error. Fills `prepared` with an entry for each statement.
+   */
+  encode(statements: readonly Statement[], named: boolean, prepared: Prepared[]): Buffer {
+    // Closes go first, where no error can skip them. Those that this round causes wait for the next.
+    const messages = this.#closes
+    this.#closes = []
+    for (const { sql, values, unprepared } of statements) {
+      const keep = named && !unprepared && sql.length < MAX_SQL_CHARS
+      let entry = keep ? this.#bySql.get(sql) : undefined
+      if (!entry) {
+        entry = { name: keep ? `w${nextName++}` : '', columns: undefined }
+        if (keep) this.#bySql.set(sql, entry)
+        messages.push(serialize.parse({ name: entry.name, text: sql }))
+      }
+      prepared.push(entry)
+      messages.push(serialize.bind({ statement: entry.name, values: values as Text[], valueMapper: asText }))
+      if (!entry.columns) messages.push(DESCRIBE)
+      messages.push(EXECUTE)
+    }
+    messages.push(SYNC)
+    return Buffer.concat(messages)
+  }
+
+  forget(sql: string): void {
+    this.#bySql.delete(sql)
+  }
+
+  forgetAll(): void {
+    this.#bySql.clear()
+  }
+}
