@@ -40,6 +40,8 @@ export type SystemTable =
   | 'migrations'
   | 'audit'
   | 'seals'
+  | 'seal_head'
+  | 'call_counts'
   | 'redactions'
   | 'undone'
   | 'approvals'
@@ -48,6 +50,7 @@ export type SystemTable =
   | 'api_keys'
   | 'sessions'
   | 'agent_runs'
+  | 'agent_nodes'
   | 'rate_limits'
 
 /** PostgreSQL or the embedded database, with text forms and timeouts pinned. */

@@ -1,0 +1,16 @@
+import { DEFAULT_LIMITS } from '../../src/contract/limits.ts'
+import { openDatabase } from '../../src/db/open.ts'
+
+const ignore = () => {}
+
+export const silentLog = { debug: ignore, info: ignore, warn: ignore, error: ignore }
+
+export function open(
+  databaseUrl: string,
+  { database = {}, systemSchema = undefined, limits = {} }: any = {},
+) {
+  return openDatabase(
+    { databaseUrl, database, systemSchema, limits: { ...DEFAULT_LIMITS, ...limits } },
+    silentLog,
+  )
+}
