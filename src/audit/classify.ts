@@ -12,7 +12,9 @@ export const IS_CALL_SQL = `starts_with(meta::text, '{"tool"')`
 /** The name of a call's tool, written as the search index has it. */
 export const TOOL_SQL = `split_part(meta::text, '"', 4)`
 
-export const HELD_CODE = 'mcp.approval.pending'
+export const OUTCOMES: readonly Outcome[] = ['allowed', 'held', 'denied', 'failed']
+
+const HELD_CODE = 'mcp.approval.pending'
 
 /** Refusals of who was asking. Any other error is a failure, unless a policy gave it. */
 const DENIED_CODES = [

@@ -34,6 +34,7 @@ export const audit: Migration = (table) => [
     tenant_id text_bloom_ops (n_distinct_per_range = 200),
     action text_bloom_ops (n_distinct_per_range = 50),
     object text_bloom_ops (n_distinct_per_range = 50),
+    object_id text_bloom_ops (n_distinct_per_range = 1500, false_positive_rate = 0.05),
     error_code text_bloom_ops (n_distinct_per_range = 20),
     split_part(meta::text, '"', 4) text_bloom_ops (n_distinct_per_range = 50)
   ) WITH (pages_per_range = 64, autosummarize = on)`,

@@ -1,0 +1,83 @@
+import type { Database } from '../db/database.ts'
+import type { Selection } from './selection.ts'
+import { EVENT_COLUMNS, parseEvent } from './stored-event.ts'
+import type { EventRow, StoredEvent } from './stored-event.ts'
+
+interface ScanOptions {
+  readonly order: 'newest' | 'oldest'
+  /** Start past this event. */
+  readonly pastId?: string | undefined
+  readonly firstBatch?: number
+}
+
+const MAX_BATCH = 1_000
+/** So many ids are cheaper to walk in order than to look up. */
+const NEAR_IDS = 5_000n
+const MIN_WINDOW_IDS = 150_000n
+const MAX_WINDOWS = 12n
+
+/**
+ * The selected events, a batch at a time.
+ *
+ * Walking the primary key suits a common value, and the block-range index a rare one, but the planner cannot
+ * tell which a filter is in each stretch of the audit. So the nearest ids are walked, and the rest are searched
+ * a window at a time, which also bounds the cost of a stretch where the value is common.
+ */
+export async function* scanEvents(
+  db: Database,
+  selection: Selection,
+  { order, pastId, firstBatch = MAX_BATCH }: ScanOptions,
+): AsyncGenerator<StoredEvent[]> {
+  const [bounds] = await db.query<{ low: string | null; high: string | null }>(
+    `SELECT min(id) AS low, max(id) AS high FROM ${db.table('audit')}`,
+  )
+  if (!bounds?.low || !bounds.high) return
+  let [low, high] = [BigInt(bounds.low), BigInt(bounds.high)]
+  const windowIds = MIN_WINDOW_IDS + (high - low) / MAX_WINDOWS
+  const newest = order === 'newest'
+  const pass = (id: bigint) => {
+    if (newest && id <= high) high = id - 1n
+    if (!newest && id >= low) low = id + 1n
+  }
+  if (pastId !== undefined) pass(BigInt(pastId))
+
+  let limit = firstBatch
+  let near = true
+  while (low <= high) {
+    const wanted = selection.direct ? high - low : near ? NEAR_IDS : windowIds
+    const span = wanted < high - low ? wanted : high - low
+    const [from, to] = newest ? [high - span, high] : [low, low + span]
+    const events = await readWindow(db, selection, {
+      from,
+      to,
+      limit,
+      newest,
+      inOrder: selection.direct || near,
+    })
+    if (events.length > 0) yield events
+    near = events.length === limit
+    pass(near ? BigInt(events.at(-1)!.id) : newest ? from : to)
+    if (near) limit = Math.min(limit * 4, MAX_BATCH)
+  }
+}
+
+interface Window {
+  readonly from: bigint
+  readonly to: bigint
+  readonly limit: number
+  readonly newest: boolean
+  readonly inOrder: boolean
+}
+
+async function readWindow(db: Database, selection: Selection, window: Window): Promise<StoredEvent[]> {
+  const direction = window.newest ? 'DESC' : 'ASC'
+  const rows = await db.query<EventRow>(
+    `SELECT ${EVENT_COLUMNS} FROM ${db.table('audit')} WHERE id = ANY (ARRAY(
+       SELECT id FROM ${db.table('audit')} WHERE id BETWEEN ${window.from} AND ${window.to} AND ${selection.where}
+       ORDER BY ${window.inOrder ? 'id' : 'id + 0'} ${direction} LIMIT ${window.limit}))
+     ORDER BY id ${direction}`,
+    selection.values,
+    { unprepared: true },
+  )
+  return rows.map(parseEvent)
+}

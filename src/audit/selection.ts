@@ -1,0 +1,108 @@
+import { EngineError } from '../contract/errors.ts'
+import type { AuditFilter } from '../contract/evidence.ts'
+import { suggestName } from '../contract/problems.ts'
+import { arrayText } from '../db/sql.ts'
+import { IS_CALL_SQL, IS_ROW_SQL, OUTCOMES, outcomeCondition, TOOL_SQL } from './classify.ts'
+import { parseTime } from './time.ts'
+
+/** A filter whose `objectId` has been put in the form that events hold. */
+export type EventFilter = {
+  readonly [Name in Exclude<keyof AuditFilter, 'objectId'>]?: AuditFilter[Name] | undefined
+} & { readonly objectId?: string | undefined }
+
+/** The events that a reader may see at most. */
+export interface Fence {
+  readonly tenantId: string | null
+  /** Only this subject's events. */
+  readonly subjectId?: string | undefined
+  /** Row events only of these objects and tables. */
+  readonly objects?: readonly string[]
+}
+
+/** A condition on events, with its values from `$1` on. */
+export interface Selection {
+  readonly where: string
+  readonly values: readonly string[]
+  /** A B-tree leads straight to these events. */
+  readonly direct: boolean
+}
+
+const COLUMNS = {
+  object: 'object',
+  objectId: 'object_id',
+  runId: 'run_id',
+  actor: 'actor_id',
+  subject: 'subject_id',
+  action: 'action',
+  tool: TOOL_SQL,
+} as const
+
+const FILTER_NAMES = [...Object.keys(COLUMNS), 'callId', 'kind', 'outcome', 'from', 'to']
+const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i
+
+export function invalidRequest(message: string, hint?: string): EngineError {
+  return new EngineError('request.invalid', { message, hint })
+}
+
+/** Checks a caller's filter and turns it into SQL. `from` and `to` are both inclusive. */
+export function selectEvents(filter: EventFilter, fence?: Fence): Selection {
+  checkFilter(filter)
+  const values: string[] = []
+  const bind = (value: string) => `$${values.push(value)}`
+  const conditions: string[] = []
+  const { callId, outcome, from, to } = filter
+  const kind = filter.kind ?? impliedKind(filter)
+
+  for (const [name, column] of Object.entries(COLUMNS)) {
+    const value = filter[name as keyof typeof COLUMNS]
+    if (value !== undefined) conditions.push(value.includes('\0') ? 'false' : `${column} = ${bind(value)}`)
+  }
+  if (callId !== undefined) conditions.push(UUID.test(callId) ? `call_id = ${bind(callId)}` : 'false')
+  if (from !== undefined) conditions.push(`ts >= ${bind(parseTime(from, 'from'))}`)
+  if (to !== undefined) conditions.push(`ts <= ${bind(parseTime(to, 'to'))}`)
+  if (outcome !== undefined) conditions.push(outcomeCondition(outcome))
+  if (kind === 'row') conditions.push(IS_ROW_SQL)
+  if (kind === 'call' || filter.tool !== undefined || outcome !== undefined) conditions.push(IS_CALL_SQL)
+
+  if (fence) {
+    conditions.push(fence.tenantId === null ? 'tenant_id IS NULL' : `tenant_id = ${bind(fence.tenantId)}`)
+    if (fence.subjectId !== undefined) conditions.push(`subject_id = ${bind(fence.subjectId)}`)
+    if (fence.objects)
+      conditions.push(`(NOT ${IS_ROW_SQL} OR object = ANY (${bind(arrayText(fence.objects))}))`)
+  }
+  const ofRecord = kind === 'row' && filter.object !== undefined && filter.objectId !== undefined
+  return {
+    where: conditions.join(' AND ') || 'true',
+    values,
+    direct: ofRecord || callId !== undefined || filter.runId !== undefined,
+  }
+}
+
+/** A record's events are its row events, unless the filter asks for something that only others have. */
+function impliedKind({ objectId, tool, outcome, action }: EventFilter): 'row' | undefined {
+  const rowAction = action === undefined || ['create', 'update', 'delete'].includes(action)
+  return objectId !== undefined && tool === undefined && outcome === undefined && rowAction
+    ? 'row'
+    : undefined
+}
+
+function checkFilter(filter: EventFilter): void {
+  for (const [name, value] of Object.entries(filter)) {
+    if (value === undefined) continue
+    if (!FILTER_NAMES.includes(name)) {
+      throw invalidRequest(
+        `The audit has no filter "${name.slice(0, 100)}".`,
+        suggestName(name, FILTER_NAMES),
+      )
+    }
+    if (typeof value !== 'string' && name !== 'from' && name !== 'to') {
+      throw invalidRequest(`"${name}" must be text.`)
+    }
+  }
+  if (filter.kind !== undefined && filter.kind !== 'call' && filter.kind !== 'row') {
+    throw invalidRequest('"kind" must be "call" or "row".')
+  }
+  if (filter.outcome !== undefined && !OUTCOMES.includes(filter.outcome)) {
+    throw invalidRequest(`"outcome" must be one of: ${OUTCOMES.join(', ')}.`)
+  }
+}

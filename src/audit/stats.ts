@@ -1,0 +1,98 @@
+import type { AuditStats, Outcome, SealStatus, StatsQuery } from '../contract/evidence.ts'
+import type { Database } from '../db/database.ts'
+import { checkpointText } from './chain.ts'
+import { OUTCOME_SQL } from './classify.ts'
+import { invalidRequest, selectEvents } from './selection.ts'
+import type { Fence } from './selection.ts'
+import { isoTimeSql, parseTime } from './time.ts'
+
+const MINUTE_MS = 60_000
+const DAY_MS = 1_440 * MINUTE_MS
+const ROUND_BUCKETS_MS = [1, 2, 5, 15, 30, 60, 180, 360, 720, 1_440].map((minutes) => minutes * MINUTE_MS)
+const DEFAULT_BUCKETS = 60
+const MAX_BUCKETS = 2_000
+
+/** Counts calls by time and outcome. The range is widened to whole minutes. */
+export async function callStats(db: Database, query: StatsQuery, fence?: Fence): Promise<AuditStats> {
+  const { from, to, bucketMs: askedBucketMs, ...filter } = query
+  const toMs = to === undefined ? Date.now() : Date.parse(parseTime(to, 'to'))
+  const fromMs = from === undefined ? toMs - DAY_MS : Date.parse(parseTime(from, 'from'))
+  if (fromMs > toMs) throw invalidRequest('"from" is later than "to".')
+  const bucketMs = askedBucketMs ?? roundBucketMs(toMs - fromMs)
+  if (!Number.isSafeInteger(bucketMs) || bucketMs <= 0 || bucketMs % MINUTE_MS !== 0) {
+    throw invalidRequest('"bucketMs" must be a whole number of minutes, as milliseconds.')
+  }
+  const first = Math.floor(fromMs / bucketMs)
+  const length = Math.floor(toMs / bucketMs) - first + 1
+  if (length > MAX_BUCKETS) {
+    throw invalidRequest(
+      `That makes ${length} buckets; the limit is ${MAX_BUCKETS}.`,
+      'Use a larger "bucketMs".',
+    )
+  }
+
+  const noCalls = (): Record<Outcome, number> => ({ allowed: 0, held: 0, denied: 0, failed: 0 })
+  const totals = noCalls()
+  const buckets = Array.from({ length }, (_, index) => ({
+    start: new Date((first + index) * bucketMs).toISOString(),
+    ...noCalls(),
+  }))
+  const minutes = { first: Math.floor(fromMs / MINUTE_MS), last: Math.floor(toMs / MINUTE_MS) }
+  for (const { bucket, outcome, calls } of await countCalls(db, { filter, minutes, bucketMs, fence })) {
+    buckets[Number(bucket) - first]![outcome] += Number(calls)
+    totals[outcome] += Number(calls)
+  }
+  return { bucketMs, buckets, totals }
+}
+
+function roundBucketMs(spanMs: number): number {
+  const smallest = spanMs / DEFAULT_BUCKETS
+  return ROUND_BUCKETS_MS.find((size) => size >= smallest) ?? Math.ceil(smallest / DAY_MS) * DAY_MS
+}
+
+interface Counting {
+  readonly filter: Pick<StatsQuery, 'actor' | 'subject' | 'tool'>
+  readonly minutes: { readonly first: number; readonly last: number }
+  readonly bucketMs: number
+  readonly fence: Fence | undefined
+}
+
+async function countCalls(db: Database, { filter, minutes, bucketMs, fence }: Counting) {
+  const { actor, subject, tool } = filter
+  const selection = selectEvents({ actor, subject, tool, kind: 'call' }, fence)
+  const within = (time: string) =>
+    `${time} >= to_timestamp(${minutes.first * 60}) AND ${time} < to_timestamp(${(minutes.last + 1) * 60})`
+  const bucket = (time: string) => `floor(date_part('epoch', ${time}) / ${bucketMs / 1000})::bigint AS bucket`
+  const count = (sql: string, values: readonly string[]) =>
+    db.query<{ bucket: string; outcome: Outcome; calls: string }>(sql, values, { unprepared: true })
+  const ofEvents = `SELECT ${bucket('ts')}, ${OUTCOME_SQL} AS outcome, count(*) AS calls
+    FROM ${db.table('audit')} WHERE ${within('ts')} AND ${selection.where}`
+
+  // The sealer has counted what it sealed, but only by tenant.
+  if ([actor, subject, tool, fence?.subjectId].some((value) => value !== undefined)) {
+    return count(`${ofEvents} GROUP BY 1, 2`, selection.values)
+  }
+  const tenant = `$${selection.values.length + 1}`
+  return count(
+    `${ofEvents} AND id > (SELECT last_id FROM ${db.table('seal_head')})
+       AND id <= (SELECT max(id) FROM ${db.table('audit')}) GROUP BY 1, 2
+     UNION ALL
+     SELECT ${bucket('minute')}, outcome, sum(calls) FROM ${db.table('call_counts')}
+     WHERE ${within('minute')} ${fence ? `AND tenant_id = ${tenant}` : ''} GROUP BY 1, 2`,
+    fence ? [...selection.values, fence.tenantId ?? ''] : selection.values,
+  )
+}
+
+export async function sealStatus(db: Database): Promise<SealStatus> {
+  const [head] = await db.query<Omit<SealStatus, 'checkpoint'> & { number: string; hash: string }>(
+    `SELECT number, hash,
+       (SELECT ${isoTimeSql('sealed_at')} FROM ${db.table('seals')} WHERE number = head.number) AS "sealedAt",
+       (SELECT ${isoTimeSql('ts')} FROM ${db.table('audit')} WHERE id > head.last_id ORDER BY id LIMIT 1) AS "unsealedSince"
+     FROM ${db.table('seal_head')} head`,
+  )
+  return {
+    sealedAt: head?.sealedAt ?? null,
+    unsealedSince: head?.unsealedSince ?? null,
+    checkpoint: head?.sealedAt ? checkpointText(head) : null,
+  }
+}

@@ -1,0 +1,57 @@
+import type { Outcome } from '../contract/evidence.ts'
+import { isObject } from '../contract/json.ts'
+import type { JsonObject } from '../contract/json.ts'
+import type { Text } from '../db/database.ts'
+import { IS_CALL_SQL, OUTCOME_SQL } from './classify.ts'
+import type { RowImage } from './event.ts'
+import { isoTimeSql } from './time.ts'
+
+/** An event as the table holds it: nothing decoded by type, and nothing hidden. */
+export interface StoredEvent {
+  readonly id: string
+  readonly ts: string
+  readonly callId: string
+  readonly runId: Text
+  readonly actorType: string
+  readonly actorId: string
+  readonly subjectId: Text
+  readonly tenantId: Text
+  readonly action: string
+  readonly object: Text
+  readonly objectId: Text
+  readonly errorCode: Text
+  /** Null for an event that is not a call's. */
+  readonly outcome: Outcome | null
+  readonly changes: RowImage | null
+  readonly before: RowImage | null
+  readonly after: RowImage | null
+  readonly meta: JsonObject | null
+}
+
+type JsonColumn = 'changes' | 'before' | 'after' | 'meta'
+
+export type EventRow = Omit<StoredEvent, JsonColumn> & Readonly<Record<JsonColumn, Text>>
+
+export const EVENT_COLUMNS = `id, ${isoTimeSql('ts')} AS ts, call_id AS "callId", run_id AS "runId",
+  actor_type AS "actorType", actor_id AS "actorId", subject_id AS "subjectId", tenant_id AS "tenantId",
+  action, object, object_id AS "objectId", error_code AS "errorCode",
+  CASE WHEN ${IS_CALL_SQL} THEN ${OUTCOME_SQL} END AS outcome, changes, before, after, meta`
+
+export function parseEvent(row: EventRow): StoredEvent {
+  return {
+    ...row,
+    changes: parseObject(row.changes) as RowImage | null,
+    before: parseObject(row.before) as RowImage | null,
+    after: parseObject(row.after) as RowImage | null,
+    meta: parseObject(row.meta),
+  }
+}
+
+function parseObject(text: Text): JsonObject | null {
+  const value: unknown = text === null ? null : JSON.parse(text)
+  return isObject(value) ? value : null
+}
+
+export function isRowEvent({ action }: Pick<StoredEvent, 'action'>): boolean {
+  return action === 'create' || action === 'update' || action === 'delete'
+}

@@ -1,0 +1,26 @@
+import { EngineError } from '../contract/errors.ts'
+
+const ISO_TIME =
+  /^(?!0000)(\d{4}-\d\d-\d\d)(?:[T ]([01]\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:\.(\d{1,9}))?)?(Z|[+-](?:0\d|1[0-4])(?::?[0-5]\d)?)?)?$/i
+
+/** A caller's time in the form of an event's `ts`, microseconds kept. One with no offset is in UTC. */
+export function parseTime(value: unknown, name: string): string {
+  const text = value instanceof Date ? value.toJSON() : value
+  const [, day, hour = '00', minute = '00', second = '00', fraction = '', zone = 'Z'] =
+    (typeof text === 'string' && ISO_TIME.exec(text)) || []
+  // `Date` would take 30 February for a day in March.
+  if (day === undefined || new Date(day).toJSON()?.slice(0, 10) !== day) {
+    throw new EngineError('request.invalid', {
+      message: `"${name}" is not a time.`,
+      hint: 'Use ISO 8601, such as 2026-03-01 or 2026-03-01T09:30:00Z.',
+    })
+  }
+  const offset = zone.length === 3 ? `${zone}:00` : zone.toUpperCase()
+  const utc = new Date(`${day}T${hour}:${minute}:${second}${offset}`).toISOString()
+  return `${utc.slice(0, -5)}.${fraction.padEnd(6, '0').slice(0, 6)}Z`
+}
+
+/** Times in this form sort as text. */
+export function isoTimeSql(time: string): string {
+  return `to_char(${time} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')`
+}
