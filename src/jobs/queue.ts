@@ -1,0 +1,96 @@
+import type { AuditLog } from '../audit/append.ts'
+import type { EventOrigin, NewEvent } from '../audit/event.ts'
+import type { EnqueuedJob } from '../contract/data.ts'
+import type { Database, Queryable } from '../db/database.ts'
+import { arrayText } from '../db/sql.ts'
+
+export interface ClaimedJob extends EnqueuedJob {
+  readonly id: string
+  readonly attempt: number
+  readonly origin: EventOrigin
+}
+
+interface ClaimedRow {
+  readonly id: string
+  readonly job: string
+  readonly payload: string
+  readonly origin: string
+  readonly attempts: string
+}
+
+export type JobQueue = ReturnType<typeof createJobQueue>
+
+const after = (milliseconds: string) =>
+  `clock_timestamp() + ${milliseconds}::float8 * interval '1 millisecond'`
+
+/** The outbox table. Times are the database's, so engines need not agree on the clock. */
+export function createJobQueue(db: Database, audit: Pick<AuditLog, 'append'>) {
+  const outbox = db.table('outbox')
+
+  /** An outcome and its event commit together. An attempt that another has overtaken changes nothing. */
+  function settle(job: ClaimedJob, sql: string, values: (string | null)[], outcome: Partial<NewEvent>) {
+    const meta = { jobId: job.id, attempt: job.attempt, ...outcome.meta }
+    return db.transaction(
+      async (tx) => {
+        const changed = await tx.query(`${sql} RETURNING id`, [job.id, ...values])
+        if (changed.length === 0) return
+        await audit.append([{ origin: job.origin, action: `job.${job.job}`, ...outcome, meta }], tx)
+      },
+      { isolation: 'read committed' },
+    )
+  }
+
+  return {
+    async add(writer: Queryable, origin: EventOrigin, jobs: readonly EnqueuedJob[]): Promise<void> {
+      await writer.query(
+        `INSERT INTO ${outbox} (job, payload, origin)
+         SELECT job, payload::json, $3::json FROM unnest($1::text[], $2::text[]) AS added (job, payload)`,
+        [
+          arrayText(jobs.map(({ job }) => job)),
+          arrayText(jobs.map(({ payload }) => JSON.stringify(payload) ?? 'null')),
+          JSON.stringify(origin),
+        ],
+      )
+    },
+
+    /** Only jobs named in `names`: during a deploy, another engine may be the one that knows a new job. */
+    async claim(names: readonly string[], count: number, leaseMs: number): Promise<ClaimedJob[]> {
+      const rows = await db.query<ClaimedRow>(
+        `WITH due AS MATERIALIZED (
+           SELECT id FROM ${outbox} WHERE run_at <= now() AND job = ANY ($1::text[])
+           ORDER BY run_at LIMIT $2 FOR UPDATE SKIP LOCKED)
+         UPDATE ${outbox} o SET attempts = attempts + 1, run_at = ${after('$3')} FROM due WHERE o.id = due.id
+         RETURNING o.id, job, payload, origin, attempts`,
+        [arrayText(names), String(count), String(leaseMs)],
+      )
+      return rows.map(({ id, job, payload, origin, attempts }) => ({
+        id,
+        job,
+        payload: JSON.parse(payload) as unknown,
+        origin: JSON.parse(origin) as EventOrigin,
+        attempt: Number(attempts),
+      }))
+    },
+
+    async renew({ id, attempt }: ClaimedJob, leaseMs: number): Promise<void> {
+      await db.query(`UPDATE ${outbox} SET run_at = ${after('$3')} WHERE id = $1 AND attempts = $2`, [
+        id,
+        String(attempt),
+        String(leaseMs),
+      ])
+    },
+
+    complete: (job: ClaimedJob) => settle(job, `DELETE FROM ${outbox} WHERE id = $1`, [], {}),
+
+    /** With no `retryInMs` the job is given up. Its row stays, so that an operator can run it again. */
+    fail: (job: ClaimedJob, retryInMs: number | undefined) =>
+      settle(
+        job,
+        `UPDATE ${outbox} SET run_at = ${after('$3')} WHERE id = $1 AND attempts = $2`,
+        [String(job.attempt), retryInMs === undefined ? null : String(retryInMs)],
+        retryInMs === undefined
+          ? { errorCode: 'job.abandoned' }
+          : { errorCode: 'job.failed', meta: { retryInMs } },
+      ),
+  }
+}
