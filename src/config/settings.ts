@@ -65,7 +65,7 @@ function limitsOf(given: Partial<Limits> = {}): Limits {
 }
 
 function withAbsoluteFolder(url: string): string {
-  const folder = /^pglite:(?!:?memory(?::|:\/\/)?$)(.+)/s.exec(url)?.[1]
+  const folder = /^pglite:(?!memory$)(.+)/s.exec(url)?.[1]
   return folder ? `pglite:${resolve(folder)}` : url
 }
 

@@ -1,0 +1,55 @@
+#!/usr/bin/env node
+import type { Command } from './command.ts'
+import { COMMAND_GROUPS, loadCommands } from './command-list.ts'
+import { describeFailure } from './failure.ts'
+import { createProgram } from './program.ts'
+import { runCommand } from './run.ts'
+import { createTerminal, type Terminal } from './terminal.ts'
+
+const interrupted = new AbortController()
+const terminal: Terminal = createTerminal({
+  get stdin() {
+    return process.stdin
+  },
+  get isTTY() {
+    return process.stdin.isTTY
+  },
+  stdout: process.stdout,
+  stderr: process.stderr,
+  env: process.env,
+  signal: interrupted.signal,
+})
+
+/** The first signal asks the command to finish; a second one ends the process at once. */
+function stopGentlyOnSignals(): void {
+  for (const signal of ['SIGINT', 'SIGTERM'] as const) process.once(signal, () => interrupted.abort())
+}
+
+function typedGroup(words: readonly string[]): string | undefined {
+  const isProjectFolder = (index: number) => ['-C', '--project'].includes(words[index - 1] ?? '')
+  return words.find((word, index) => Object.hasOwn(COMMAND_GROUPS, word) && !isProjectFolder(index))
+}
+
+// A reader such as `head` may close the pipe early.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error
+  interrupted.abort()
+})
+
+try {
+  const group = typedGroup(process.argv.slice(2))
+  const commands: readonly Command[] = group ? await loadCommands(group) : []
+  await createProgram(commands, async (command, input) => {
+    if (command.interactive) stopGentlyOnSignals()
+    process.exitCode = await runCommand(command, input, terminal)
+  }).parseAsync()
+} catch (error) {
+  terminal.warn(describeFailure(error))
+  process.exitCode = 1
+}
+
+// A project's own modules may hold timers or connections open, so exit as soon as the output is out.
+await Promise.all(
+  [process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))),
+)
+process.exit()

@@ -1,0 +1,75 @@
+import { join } from 'node:path'
+import { resolveSettings } from '../config/settings.ts'
+import type { EngineConfig, Settings } from '../contract/config.ts'
+import { isObject } from '../contract/json.ts'
+import { type Problem, StartupError, throwIfProblems } from '../contract/problems.ts'
+import { importFile } from '../tools/import-file.ts'
+import { type Build, pointAtBuild, pointAtSources, readBuild } from './build-record.ts'
+import { CommandError } from './command.ts'
+import { findConfigFile, loadEnvFile, stateFolder } from './project-files.ts'
+
+export interface Project {
+  /** The current folder. */
+  readonly root: string
+  /** The source, or the compiled file where a build is in use. */
+  readonly configFile: string | undefined
+  /** With the CLI's defaults applied, and not yet checked. */
+  readonly config: EngineConfig
+  readonly embedded: boolean
+  /** The build in dist/, used unless it is stale. */
+  readonly build?: Build | undefined
+}
+
+interface LoadOptions {
+  readonly ignoreBuild?: boolean
+  /** With DATABASE_URL set, the defaults stand in for a missing config. */
+  readonly configOptional?: boolean
+  /** Leaves a missing URL missing, in place of using the embedded database in .weave/. */
+  readonly requireUrl?: boolean
+}
+
+/** Reads `.env` and the config of the project in the current folder. */
+export async function loadProject({
+  ignoreBuild,
+  requireUrl,
+  configOptional,
+}: LoadOptions = {}): Promise<Project> {
+  const root = process.cwd()
+  loadEnvFile(root)
+  const build = ignoreBuild ? undefined : readBuild(root)
+  const configFile = build && !build.staleBecause ? build.configFile : findConfigFile(root)
+  if (!configFile && !(configOptional && process.env.DATABASE_URL)) {
+    throw new CommandError(
+      `There is no weavekit.config.ts in ${root}.`,
+      'Run `weave init` to start a project, or name its folder with -C.',
+    )
+  }
+  const written = configFile ? await importConfig(configFile) : {}
+  const located = build ? (build.staleBecause ? pointAtSources : pointAtBuild)(written, build) : written
+  const givenUrl = written.databaseUrl || process.env.DATABASE_URL || undefined
+  const databaseUrl = givenUrl ?? (requireUrl ? undefined : `pglite:${join(stateFolder(root), 'db')}`)
+  return {
+    root,
+    configFile,
+    config: { ...located, databaseUrl },
+    embedded: String(databaseUrl).startsWith('pglite:'),
+    build,
+  }
+}
+
+export function settingsOf(project: Project): Settings {
+  const problems: Problem[] = []
+  const settings = resolveSettings(project.config, problems)
+  throwIfProblems(problems)
+  return settings
+}
+
+async function importConfig(file: string): Promise<EngineConfig> {
+  const problems: Problem[] = []
+  const exports = await importFile(file, problems)
+  throwIfProblems(problems)
+  if (isObject(exports?.default)) return exports.default
+  throw new StartupError([
+    { file, message: 'Its default export is not an object.', fix: 'Write `export default { … }`.' },
+  ])
+}
