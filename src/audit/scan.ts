@@ -13,8 +13,8 @@ interface ScanOptions {
 const MAX_BATCH = 1_000
 /** So many ids are cheaper to walk in order than to look up. */
 const NEAR_IDS = 5_000n
-const MIN_WINDOW_IDS = 150_000n
-const MAX_WINDOWS = 12n
+const MIN_WINDOW_IDS = 50_000n
+const MAX_WINDOWS = 24n
 
 /**
  * The selected events, a batch at a time.

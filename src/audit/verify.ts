@@ -22,7 +22,6 @@ export async function verify(db: Database, options: VerifyOptions = {}): Promise
   const kept = options.checkpoint === undefined ? undefined : parseCheckpoint(options.checkpoint)
   return db.transaction(
     async (tx) => {
-      await tx.query('SET LOCAL jit = off')
       const [head] = await tx.query<Head>(headSql(db))
       const pruning = await latestPruning(db, tx)
       const prunedId = BigInt(pruning?.throughId ?? 0)
