@@ -1,0 +1,37 @@
+import type { CallData, ResourceData } from '../contract/agent-graph.ts'
+import { isObject, type JsonObject } from '../contract/json.ts'
+import { parseJson } from '../contract/result.ts'
+import type { ContentBlock, ToolResult } from '../contract/tool.ts'
+
+/** A call's arguments, or undefined where the model did not write a JSON object. */
+export function argumentsOf({ input }: CallData): JsonObject | undefined {
+  // Some providers send nothing at all for a tool that takes no arguments.
+  return input.trim() === '' ? {} : parseObject(input)
+}
+
+/** A result as a model reads it. Blocks that are not text are named, and stay whole in the graph. */
+export function textOfContent(content: readonly ContentBlock[]): string {
+  return content.map(textOfBlock).join('\n')
+}
+
+function textOfBlock(block: ContentBlock): string {
+  if (block.type === 'text') return block.text
+  if (block.type === 'resource') return block.resource.text ?? `[${block.resource.uri}, not shown]`
+  if (block.type === 'resource_link') return `[${block.name}: ${block.uri}]`
+  return `[${block.mimeType}, not shown]`
+}
+
+/** The `resource` and `version` at the top of a result, if it has both. */
+export function resourceOf({ content, structuredContent }: ToolResult): ResourceData | undefined {
+  const text = textOfContent(content.slice(0, 1))
+  const value = structuredContent ?? (text.includes('"resource"') ? parseObject(text) : undefined)
+  const { resource, version } = value ?? {}
+  if (typeof resource !== 'string' || (typeof version !== 'string' && typeof version !== 'number'))
+    return undefined
+  return { kind: 'resource', resource, version: String(version) }
+}
+
+function parseObject(text: string): JsonObject | undefined {
+  const value = parseJson(text)
+  return isObject(value) ? value : undefined
+}

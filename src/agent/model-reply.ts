@@ -1,0 +1,105 @@
+import type {
+  LanguageModelV2Usage,
+  LanguageModelV3Content,
+  LanguageModelV3FinishReason,
+  LanguageModelV3StreamPart,
+  LanguageModelV3Usage,
+} from '@ai-sdk/provider'
+import type { CallData, StepPart, Usage } from '../contract/agent-graph.ts'
+
+/** What `doGenerate` gives. Specification v2 has a bare finish reason and flat usage. */
+export interface Generated {
+  readonly content: readonly LanguageModelV3Content[]
+  readonly finishReason: LanguageModelV3FinishReason | string
+  readonly usage: LanguageModelV3Usage | LanguageModelV2Usage
+}
+
+export interface Reply {
+  readonly parts: readonly StepPart[]
+  readonly calls: readonly CallData[]
+  readonly finishReason: string
+  readonly usage: Usage
+}
+
+export interface Delta {
+  readonly type: 'text-delta' | 'reasoning-delta'
+  readonly text: string
+}
+
+type Words = Extract<LanguageModelV3Content, { type: 'text' | 'reasoning' }>
+
+export function toReply({ content, finishReason, usage }: Generated): Reply {
+  const parts: StepPart[] = []
+  const calls: CallData[] = []
+  for (const part of content) {
+    if (part.type === 'text' || part.type === 'reasoning') {
+      parts.push({ type: part.type, text: part.text, metadata: part.providerMetadata })
+    } else if (part.type === 'tool-call' && !part.providerExecuted) {
+      // Some servers give all of a step's calls the same id, or none.
+      const isDistinct = part.toolCallId && calls.every((call) => call.toolCallId !== part.toolCallId)
+      const toolCallId = isDistinct ? part.toolCallId : `${part.toolCallId || 'call'}_${calls.length}`
+      parts.push({ type: 'call' })
+      calls.push({
+        kind: 'call',
+        tool: part.toolName,
+        input: part.input,
+        toolCallId,
+        metadata: part.providerMetadata,
+      })
+    }
+  }
+  const reason = typeof finishReason === 'string' ? finishReason : finishReason.unified
+  return { parts, calls, finishReason: reason, usage: toUsage(usage) }
+}
+
+function toUsage(usage: Generated['usage']): Usage {
+  const total = (tokens: number | undefined | { total: number | undefined }) =>
+    (typeof tokens === 'object' ? tokens.total : tokens) || 0
+  const [inputTokens, outputTokens] = [total(usage.inputTokens), total(usage.outputTokens)]
+  const cacheRead = typeof usage.inputTokens === 'object' ? usage.inputTokens.cacheRead : undefined
+  const cachedInputTokens = ('cachedInputTokens' in usage ? usage.cachedInputTokens : cacheRead) || 0
+  return { inputTokens, outputTokens, cachedInputTokens, totalTokens: inputTokens + outputTokens }
+}
+
+/** Gathers a stream into what `doGenerate` would have given, and passes on its words as they come. */
+export async function collectStream(
+  stream: ReadableStream<LanguageModelV3StreamPart>,
+  onDelta: (delta: Delta) => void,
+): Promise<Generated> {
+  const content: LanguageModelV3Content[] = []
+  const blocks = new Map<string, Words>()
+  let finish: Omit<Generated, 'content'> | undefined
+
+  for await (const part of stream) {
+    if (part.type === 'error') throw part.error
+    if (part.type === 'finish') finish = part
+    if (part.type === 'tool-call') content.push(part)
+    if (!isWords(part)) continue
+
+    const type = part.type.startsWith('text') ? 'text' : 'reasoning'
+    const key = `${type} ${part.id}`
+    let block = blocks.get(key)
+    if (!block || part.type.endsWith('start')) {
+      block = { type, text: '' } as Words
+      blocks.set(key, block)
+      content.push(block)
+    }
+    // A signature arrives with the last delta, or at the block's end.
+    for (const [provider, values] of Object.entries(part.providerMetadata ?? {})) {
+      const known: Words['providerMetadata'] = block.providerMetadata
+      block.providerMetadata = { ...known, [provider]: { ...known?.[provider], ...values } }
+    }
+    if ('delta' in part && part.delta !== '') {
+      block.text += part.delta
+      onDelta({ type: `${type}-delta`, text: part.delta })
+    }
+  }
+  if (!finish) throw new Error('The stream ended before the reply was complete.')
+  return { content, finishReason: finish.finishReason, usage: finish.usage }
+}
+
+type WordsPart = Extract<LanguageModelV3StreamPart, { type: `${Words['type']}-${string}` }>
+
+function isWords(part: LanguageModelV3StreamPart): part is WordsPart {
+  return /^(?:text|reasoning)-(?:start|delta|end)$/.test(part.type)
+}

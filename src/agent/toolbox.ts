@@ -1,0 +1,111 @@
+import type { LanguageModelV3FunctionTool } from '@ai-sdk/provider'
+import { ENGINE_LINK, type EngineLink, type GovernedTool } from '../contract/agent-run.ts'
+import { messageOf } from '../contract/errors.ts'
+import { normalizeTool } from '../contract/normalize-tool.ts'
+import { suggestName } from '../contract/problems.ts'
+import { errorOf, errorResult } from '../contract/result.ts'
+import type { AnyToolDefinition, Tool, ToolResult } from '../contract/tool.ts'
+import { argumentsOf } from './content.ts'
+import { AgentError } from './errors.ts'
+import { callLocally, type LocalCall, unfinished } from './local-call.ts'
+import type { Exchange } from './transcript.ts'
+
+export interface Attempt {
+  readonly result: ToolResult
+  readonly callId?: string
+  /** The engine could not say whether the call has run, so it must be made again under the same key. */
+  readonly unsettled?: boolean
+}
+
+interface AttemptOptions extends LocalCall {
+  readonly runId: string
+  /** The call was already open when this run began, so it may have been made before. */
+  readonly resumed: boolean
+}
+
+type Entry = Pick<Tool, 'name' | 'description' | 'inputSchema' | 'annotations'> &
+  ({ readonly link: EngineLink } | { readonly local: Tool })
+
+/** Refusals that come before the engine looks at the idempotency key. */
+const NOT_LOOKED_AT = new Set(['engine.unavailable', 'engine.overloaded', 'mcp.rate.limited'])
+
+/** An Agent's tools: its own, which it validates and runs, and those that it passes to an engine. */
+export class Toolbox {
+  readonly definitions: readonly LanguageModelV3FunctionTool[]
+  readonly links: readonly EngineLink[]
+  readonly #entries = new Map<string, Entry>()
+
+  constructor(tools: readonly AnyToolDefinition[]) {
+    for (const entry of tools.map(toEntry)) {
+      if (this.#entries.has(entry.name)) {
+        throw new AgentError('agent.invalidOptions', `Two tools are named "${entry.name}".`)
+      }
+      this.#entries.set(entry.name, entry)
+    }
+    const entries = [...this.#entries.values()]
+    this.links = [...new Set(entries.flatMap((entry) => ('link' in entry ? entry.link : [])))]
+    this.definitions = entries.map(({ name, description, inputSchema }) => ({
+      type: 'function',
+      name,
+      description,
+      inputSchema,
+    }))
+  }
+
+  async attempt({ call, hold, idempotencyKey }: Exchange, options: AttemptOptions): Promise<Attempt> {
+    const entry = this.#entries.get(call.tool)
+    if (!entry) {
+      const hint = suggestName(call.tool, this.#entries.keys())
+      return {
+        result: errorResult({ code: 'tool.notFound', message: `There is no tool "${call.tool}".`, hint }),
+      }
+    }
+    const args = argumentsOf(call)
+    if (!args) {
+      const [message, hint] = ['The arguments are not a JSON object.', 'Send the whole call again.']
+      return { result: errorResult({ code: 'tool.invalidArguments', message, hint }) }
+    }
+    const { readOnlyHint, idempotentHint } = entry.annotations ?? {}
+    const { runId, signal, onProgress, resumed } = options
+
+    if ('local' in entry) {
+      if (resumed && !hold && !readOnlyHint && !idempotentHint) {
+        return { result: unfinished('tool.interrupted', 'The process ended before this call had a result.') }
+      }
+      return { result: await callLocally(entry.local, args, options) }
+    }
+
+    const key = readOnlyHint ? undefined : idempotencyKey
+    const { result, callId } = await entry.link.call(call.tool, args, {
+      runId,
+      signal,
+      onProgress,
+      idempotencyKey: key,
+    })
+    const code = errorOf(result)?.code
+    // Were the model told of a failure here, it could ask again under a new key, and write twice.
+    const unsettled =
+      code !== undefined &&
+      (signal.aborted || code === 'engine.outcomeUnknown' || (resumed && NOT_LOOKED_AT.has(code)))
+    return { result, callId, unsettled }
+  }
+}
+
+function toEntry(definition: AnyToolDefinition): Entry {
+  if (isGoverned(definition)) return { ...definition, link: definition[ENGINE_LINK] }
+  try {
+    const local = normalizeTool(definition)
+    if (local.auth === 'admin') {
+      throw new Error(`Tool "${local.name}" needs the admin token, which only an engine can check.`)
+    }
+    const { name, description, inputSchema, annotations } = local
+    return { name, description, inputSchema, annotations, local }
+  } catch (error) {
+    const hint = Array.isArray(definition) ? ' Spread a list of tools: [...some, another].' : ''
+    throw new AgentError('agent.invalidOptions', `${messageOf(error)}${hint}`, error)
+  }
+}
+
+function isGoverned(definition: AnyToolDefinition): definition is GovernedTool {
+  return ENGINE_LINK in Object(definition)
+}
