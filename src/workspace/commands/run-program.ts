@@ -40,7 +40,7 @@ export async function runProgram(
     child.stdout?.destroy()
     child.stderr?.destroy()
   }
-  let timedOut = false
+  let timedOut = false as boolean
   const timer = setTimeout(() => {
     timedOut = true
     stop()
@@ -64,7 +64,7 @@ export async function runProgram(
     stdout: stdout.text,
     stderr: timedOut ? `${stderr.text}[timed out after ${timeoutMs} ms, and was ended]` : stderr.text,
     ...((stdout.truncated || stderr.truncated) && { truncated: true }),
-    ...(timedOut && { timedOut }),
+    ...(timedOut && { timedOut: true }),
   }
 }
 
