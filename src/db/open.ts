@@ -17,6 +17,7 @@ interface Backend {
 
 const EMBEDDED_PREFIX = 'pglite:'
 const DEFAULT_POOL_SIZE = 10
+const SHORTEST_POOL_WAIT_MS = 2_000
 const EMBEDDED_UPKEEP_MS = 5 * 60_000
 
 /** Connects to `postgres://…`, `pglite:<folder>` or `pglite:memory`. Fails with a message for the operator. */
@@ -67,7 +68,8 @@ async function openServer({ databaseUrl, database, limits }: DatabaseSettings, l
   if (first.localSettings)
     log.debug({}, 'A pooler is in front of the database: no statement is kept prepared')
   const size = database.poolSize ?? DEFAULT_POOL_SIZE
-  const pool = new Pool(first, { size, waitMs: limits.statementTimeoutMs, connect, log })
+  const waitMs = Math.max(limits.statementTimeoutMs, SHORTEST_POOL_WAIT_MS)
+  const pool = new Pool(first, { size, waitMs, connect, log })
   return { pool, close: () => pool.close() }
 }
 

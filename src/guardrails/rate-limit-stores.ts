@@ -4,6 +4,7 @@ import type { RateLimit } from '../contract/config.ts'
 import { EngineError, messageOf } from '../contract/errors.ts'
 import type { Log } from '../contract/log.ts'
 import type { Database } from '../db/database.ts'
+import { repeat } from '../jobs/periodic.ts'
 
 interface SharedCounts {
   /** Counts a call. Past the limit, gives the time until the window ends. */
@@ -13,7 +14,7 @@ interface SharedCounts {
 
 interface Store {
   readonly limiter: RateLimiterPostgres | RateLimiterRedis
-  close(): void
+  close(): Promise<void>
 }
 
 const SWEEP_MS = 5 * 60_000
@@ -27,7 +28,7 @@ const COUNT_SCRIPT = `
 
 /** Counts that all engines share, in PostgreSQL or Redis. */
 export async function openSharedCounts(limit: RateLimit, db: Database, log: Log): Promise<SharedCounts> {
-  const store = limit.store === 'postgres' ? inPostgres(limit, db) : await inRedis(limit, log)
+  const store = limit.store === 'postgres' ? inPostgres(limit, db, log) : await inRedis(limit, log)
   return {
     async add(key) {
       try {
@@ -43,7 +44,7 @@ export async function openSharedCounts(limit: RateLimit, db: Database, log: Log)
         })
       }
     },
-    close: async () => store.close(),
+    close: () => store.close(),
   }
 }
 
@@ -52,7 +53,7 @@ function commonOptions({ max, windowMs }: RateLimit) {
   return { points: max, duration: windowMs / 1_000, keyPrefix: 'weavekit', inMemoryBlockOnConsumed: max + 1 }
 }
 
-function inPostgres(limit: RateLimit, db: Database): Store {
+function inPostgres(limit: RateLimit, db: Database, log: Log): Store {
   const query = async ({ text, values }: { text: string; values: (string | number)[] }) => ({
     rows: (await db.query(text, values.map(toText))).map((row) => ({
       points: Number(row.points),
@@ -70,8 +71,9 @@ function inPostgres(limit: RateLimit, db: Database): Store {
     // Its own sweep cannot be stopped.
     clearExpiredByTimeout: false,
   })
-  const sweep = setInterval(() => void limiter.clearExpired(Date.now() - SWEEP_MS), SWEEP_MS).unref()
-  return { limiter, close: () => clearInterval(sweep) }
+  const sweep = () =>
+    db.query(`DELETE FROM ${db.table('rate_limits')} WHERE expire < $1`, [String(Date.now())])
+  return { limiter, close: repeat(SWEEP_MS, sweep, (err) => log.warn({ err }, 'Could not drop old counts')) }
 }
 
 // Times come back from seconds with a fraction of a millisecond, which a bigint column refuses.
@@ -103,5 +105,5 @@ async function inRedis(limit: RateLimit, log: Log): Promise<Store> {
   // An engine may start before Redis does. The failure is logged above, and the client keeps trying.
   await redis.connect().catch(() => {})
   const options = { ...commonOptions(limit), storeClient: redis, customIncrTtlLuaScript: COUNT_SCRIPT }
-  return { limiter: new RateLimiterRedis(options), close: () => redis.disconnect() }
+  return { limiter: new RateLimiterRedis(options), close: async () => redis.disconnect() }
 }

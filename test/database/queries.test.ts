@@ -1,8 +1,7 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest'
-import { sqlErrorOf } from '../../src/db/failures.ts'
 import { ensureSystemTables } from '../../src/db/system-tables.ts'
 import { createTestDatabase } from '../support/database.ts'
-import { open } from './support.ts'
+import { codeOf, open } from './support.ts'
 
 let database, db
 
@@ -22,11 +21,6 @@ afterAll(async () => {
 
 const INSERT = 'INSERT INTO item VALUES ($1)'
 const ids = async () => (await db.query('SELECT id FROM item ORDER BY id')).map((row) => row.id)
-const codeOf = (promise) =>
-  promise.then(
-    () => 'no error',
-    (error) => sqlErrorOf(error)?.code ?? error,
-  )
 
 test('values come back as text, in pinned forms, whatever a script set', async () => {
   await db.script("SET TimeZone = 'Asia/Kolkata'; SET DateStyle = 'German'; SET bytea_output = 'escape'")

@@ -14,3 +14,10 @@ export function open(
     silentLog,
   )
 }
+
+/** The SQLSTATE or engine code that a promise rejects with. */
+export const codeOf = (promise: Promise<unknown>) =>
+  promise.then(
+    () => 'no error',
+    (error) => error.code ?? error,
+  )

@@ -4,7 +4,7 @@ import { cp, mkdir, mkdtemp, rename, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import pg from 'pg'
+import { runSql } from './servers.mjs'
 
 const serverUrl = process.env.TEST_DATABASE_URL
 
@@ -18,16 +18,6 @@ export interface TestDatabase {
 /** A fresh, empty database: on TEST_DATABASE_URL when that is set, else embedded. */
 export function createTestDatabase(): Promise<TestDatabase> {
   return serverUrl ? createOnServer(serverUrl) : createEmbeddedDatabase()
-}
-
-export async function runSql(url: string, sql: string) {
-  const client = new pg.Client(url)
-  await client.connect()
-  try {
-    return await client.query(sql)
-  } finally {
-    await client.end()
-  }
 }
 
 async function createOnServer(adminUrl: string): Promise<TestDatabase> {
