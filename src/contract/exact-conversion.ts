@@ -23,7 +23,7 @@ export function convertText(text: string, types: ReadonlySet<string | undefined>
   return fits && !isDeeperThan(value, DEFAULT_LIMITS.jsonDepth) ? value : text
 }
 
-function isDeeperThan(value: unknown, levels: number): boolean {
+export function isDeeperThan(value: unknown, levels: number): boolean {
   if (typeof value !== 'object' || value === null) return false
   return levels === 0 || Object.values(value).some((member) => isDeeperThan(member, levels - 1))
 }

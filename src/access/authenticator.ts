@@ -1,0 +1,116 @@
+import { isDeepStrictEqual } from 'node:util'
+import type { Settings } from '../contract/config.ts'
+import { EngineError, type ErrorBody, isEngineError } from '../contract/errors.ts'
+import type { Caller, Principal } from '../contract/identity.ts'
+import type { MaybePromise } from '../contract/json.ts'
+import type { Log } from '../contract/log.ts'
+import { ANONYMOUS, actingFor, type Holder, mayNotActFor } from './callers.ts'
+import { createDirectory, resolvedHolders, STATIC_KEY_ID, staticHolders } from './configured-sources.ts'
+import { createJwtVerifier, isJwt } from './jwt.ts'
+import { createKeyStore, isIssuedKey, type KeyStore, type KeyStoreOptions } from './key-store.ts'
+import { challengeOf } from './oauth-resource.ts'
+
+const BEARER = /^Bearer +(\S+)$/i
+
+export interface Presented {
+  /** The whole `Authorization` header. */
+  readonly authorization?: string | undefined
+  readonly onBehalfOf?: string | undefined
+}
+
+export interface Authenticator {
+  /** Anonymous without a credential. Answers, or throws, at once for keys that it knows. */
+  authenticate(presented: Presented): MaybePromise<Caller>
+  resolveIdentity(reference: string): Promise<Principal | null>
+  /** A stored caller's subject as it is now, or `null` if that caller could no longer make a call. */
+  currentPrincipal(stored: Omit<Caller, 'scopes'>): Promise<Principal | null>
+  /** The value of `WWW-Authenticate`. Leave `error` out for a request that had no credential. */
+  challenge(error?: ErrorBody, heldScopes?: readonly string[]): string
+  readonly keys: KeyStore['keys']
+  close(): Promise<void>
+}
+
+interface AuthenticatorOptions extends KeyStoreOptions {
+  readonly settings: Pick<Settings, 'auth' | 'identities' | 'server'>
+  readonly log: Log
+}
+
+/** A wrong, expired or revoked credential, and a missing one, are all told only this. */
+export function unauthorized(): EngineError {
+  return new EngineError('auth.unauthorized', {
+    message: 'A valid credential is required.',
+    hint: 'Send it in the header "Authorization: Bearer <credential>".',
+  })
+}
+
+export function createAuthenticator({ db, settings, audit, log }: AuthenticatorOptions): Authenticator {
+  const { source, jwt } = settings.auth
+  const configured = staticHolders(source)
+  const resolve = resolvedHolders(source, log)
+  const verifyJwt = jwt && createJwtVerifier(jwt, log)
+  const issued = createKeyStore({ db, audit })
+  const findIdentity = createDirectory(settings.identities, log)
+
+  function findHolder(authorization: string): MaybePromise<Holder | undefined> {
+    const token = BEARER.exec(authorization)?.[1] ?? ''
+    const holder = configured.get(token)
+    if (holder) return holder
+    if (isIssuedKey(token)) return issued.findBySecret(token)
+    const verified = verifyJwt && isJwt(token) ? verifyJwt(token) : undefined
+    return andThen(verified, (found) => found ?? resolve?.(authorization))
+  }
+
+  function callerOf(holder: Holder | undefined, onBehalfOf: string | undefined): MaybePromise<Caller> {
+    if (!holder) throw unauthorized()
+    if (onBehalfOf === undefined) return holder
+    if (!holder.credential.actsFor) throw mayNotActFor()
+    return andThen(findIdentity(onBehalfOf), (identity) => actingFor(holder, onBehalfOf, identity))
+  }
+
+  /** Tokens and a resolver's credentials are not kept, so their holders can only be taken as they were. */
+  async function currentHolder(
+    stored: Omit<Caller, 'scopes'>,
+    credential: Principal,
+  ): Promise<Holder | undefined> {
+    const { apiKeyId } = stored
+    if (apiKeyId === undefined) return { ...stored, subject: credential, credential, scopes: [] }
+    if (!apiKeyId.startsWith(STATIC_KEY_ID)) return issued.findById(apiKeyId)
+    const namesakes = [...configured.values()].filter(
+      (holder) => holder.apiKeyId === apiKeyId && holder.credential.tenantId === credential.tenantId,
+    )
+    return namesakes.length === 1
+      ? namesakes[0]
+      : namesakes.find((it) => isDeepStrictEqual(it.credential, credential))
+  }
+
+  return {
+    authenticate({ authorization, onBehalfOf }) {
+      if (!authorization) return onBehalfOf === undefined ? ANONYMOUS : callerOf(undefined, onBehalfOf)
+      const holder = findHolder(authorization)
+      return holder instanceof Promise
+        ? holder.then((it) => callerOf(it, onBehalfOf))
+        : callerOf(holder, onBehalfOf)
+    },
+    resolveIdentity: async (reference) => findIdentity(reference),
+    async currentPrincipal(stored) {
+      if (!stored.credential) return stored.subject
+      const holder = await currentHolder(stored, stored.credential)
+      try {
+        const { subject } = await callerOf(holder, stored.actor.onBehalfOf)
+        return subject.id === stored.subject.id && subject.tenantId === stored.subject.tenantId
+          ? subject
+          : null
+      } catch (error) {
+        if (isEngineError(error)) return null
+        throw error
+      }
+    },
+    challenge: (error, heldScopes) => challengeOf(settings, error, heldScopes),
+    keys: issued.keys,
+    close: () => issued.close(),
+  }
+}
+
+function andThen<A, B>(value: MaybePromise<A>, next: (value: A) => MaybePromise<B>): MaybePromise<B> {
+  return value instanceof Promise ? value.then(next) : next(value)
+}

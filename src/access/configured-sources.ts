@@ -1,0 +1,70 @@
+import type { AuthConfig, Identities } from '../contract/config.ts'
+import { messageOf } from '../contract/errors.ts'
+import type { Principal } from '../contract/identity.ts'
+import type { MaybePromise } from '../contract/json.ts'
+import type { Log } from '../contract/log.ts'
+import { DEFAULT_SCOPES, type Holder, holderOf } from './callers.ts'
+import { toPrincipal } from './principals.ts'
+
+/** Starts the `apiKeyId` of a key in the config. The rest is its principal's id: a hash of a weak key could be cracked. */
+export const STATIC_KEY_ID = 'config:'
+
+/** The keys written in `auth.source`, each with its holder. */
+export function staticHolders(source: AuthConfig['source'] = {}): ReadonlyMap<string, Holder> {
+  const entries = typeof source === 'function' ? [] : Object.entries(source)
+  return new Map(
+    entries.map(([key, stated]) => {
+      // With one key, the directory of identities can only be meant for that key.
+      const actsFor = stated.actsFor ?? (entries.length === 1 ? '*' : undefined)
+      return [key, sourceHolder(toPrincipal({ ...stated, actsFor }), STATIC_KEY_ID + stated.id)]
+    }),
+  )
+}
+
+/** Asks an `auth.source` function on every request, so that it can withdraw a credential at once. */
+export function resolvedHolders(
+  source: AuthConfig['source'],
+  log: Log,
+): ((header: string) => Promise<Holder | undefined>) | undefined {
+  if (typeof source !== 'function') return undefined
+  return async (header) => {
+    try {
+      const principal = await source(header)
+      return principal ? sourceHolder(toPrincipal(principal)) : undefined
+    } catch (error) {
+      // A resolver's error may well quote what it was given.
+      const reason = messageOf(error).replaceAll(
+        header.slice(header.indexOf(' ') + 1).trim() || header,
+        '[credential]',
+      )
+      log.warn({ reason }, 'auth.source failed, so the credential was refused')
+      return undefined
+    }
+  }
+}
+
+function sourceHolder(principal: Principal, apiKeyId?: string): Holder {
+  return holderOf(principal, { type: 'key', scopes: principal.scopes ?? DEFAULT_SCOPES, apiKeyId })
+}
+
+/** Looks up the identities that credentials may act for. A resolver that fails finds nobody. */
+export function createDirectory(
+  identities: Identities = {},
+  log: Log,
+): (reference: string) => MaybePromise<Principal | null> {
+  if (typeof identities !== 'function') {
+    const principals = new Map(
+      Object.entries(identities).map(([reference, it]) => [reference, toPrincipal(it)]),
+    )
+    return (reference) => principals.get(reference) ?? null
+  }
+  return async (reference) => {
+    try {
+      const principal = await identities(reference)
+      return principal ? toPrincipal(principal) : null
+    } catch (error) {
+      log.warn({ err: error }, 'adapters.mcp.identities failed, so the identity was refused')
+      return null
+    }
+  }
+}

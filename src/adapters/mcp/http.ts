@@ -1,0 +1,139 @@
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify'
+import { type Authenticator, unauthorized } from '../../access/authenticator.ts'
+import { METADATA_PATH, resourceMetadata } from '../../access/oauth-resource.ts'
+import type { Settings } from '../../contract/config.ts'
+import { type ErrorBody, isEngineError } from '../../contract/errors.ts'
+import type { CallOutcome, Executor } from '../../contract/executor.ts'
+import type { Caller } from '../../contract/identity.ts'
+import { isObject, type JsonObject } from '../../contract/json.ts'
+import type { Log } from '../../contract/log.ts'
+import { sendError } from '../http/errors.ts'
+import { createRunningCalls, HttpCall } from './http-call.ts'
+import { instructionsFor } from './instructions.ts'
+import { callReply, listReply, readLaneRequest } from './lane.ts'
+import type { SdkHttp } from './sdk-http.ts'
+import { asksDryRun } from './wire.ts'
+
+const PARSE_ERROR = -32700
+
+interface McpOptions {
+  readonly executor: Executor
+  readonly auth: Authenticator
+  readonly settings: Settings
+  readonly log: Log
+  readonly refused: (code: string, caller?: Caller) => void
+}
+
+/** Serves MCP at `/mcp`, with no sessions, and the metadata that OAuth clients look for. */
+export function registerMcp(
+  app: FastifyInstance,
+  { executor, auth, settings, log, refused }: McpOptions,
+): void {
+  const calls = createRunningCalls(executor)
+  let sdk: Promise<SdkHttp> | undefined
+
+  async function serve(request: FastifyRequest, reply: FastifyReply): Promise<void> {
+    const { headers, body } = request
+    const found = auth.authenticate({
+      authorization: headers.authorization,
+      onBehalfOf: headers['x-weavekit-on-behalf-of']?.toString(),
+    })
+    const caller = found instanceof Promise ? await found : found
+    if (caller.actor.type === 'anonymous' && needsCredential(request, caller)) throw unauthorized()
+
+    const lane = request.method === 'POST' ? readLaneRequest(body, headers) : undefined
+    if (!lane) return serveWithSdk(reply, caller)
+    if (lane.name === undefined) return sendJson(reply, listReply(lane, executor.surface(caller)))
+    const call = new HttpCall(caller, lane.id, reply.raw)
+    call.dryRun = asksDryRun(lane.meta)
+    const outcome = await calls.run(lane.name, lane.args, call)
+    const error = missingScope(caller, outcome)
+    if (!error) return sendJson(reply, callReply(lane, outcome))
+    await sendError(reply.header('www-authenticate', auth.challenge(error, caller.scopes)), error)
+  }
+
+  /** A host starts its sign-in at the first 401, which `?auth=required` brings forward to the first request. */
+  function needsCredential({ query, body }: FastifyRequest, caller: Caller): boolean {
+    if (isObject(query) && query.auth === 'required') return true
+    const isPublic = (name: unknown) => executor.surface(caller).some((tool) => tool.name === name)
+    return paramsOf(body, 'tools/call').some(({ name }) => typeof name === 'string' && !isPublic(name))
+  }
+
+  async function serveWithSdk(reply: FastifyReply, caller: Caller): Promise<void> {
+    const { body, socket } = reply.request
+    for (const { requestId } of paramsOf(body, 'notifications/cancelled')) {
+      calls.cancel(caller, requestId, socket.remoteAddress)
+    }
+    let error: ErrorBody | undefined
+    const overrule = () =>
+      error &&
+      Response.json(
+        { error },
+        { status: 403, headers: { 'www-authenticate': auth.challenge(error, caller.scopes) } },
+      )
+    const mayLackScope = caller.actor.type === 'oauth' && isObject(body) && body.method === 'tools/call'
+
+    sdk ??= import('./sdk-http.ts').then(({ createSdkHttp }) => createSdkHttp(settings, log))
+    return (await sdk).serve(reply, {
+      instructions: instructionsFor(caller, settings),
+      overrule: mayLackScope ? overrule : undefined,
+      list: () => executor.surface(caller),
+      async call(name, args, { requestId, dryRun, onProgress }) {
+        const call = Object.assign(new HttpCall(caller, requestId, reply.raw), { dryRun, onProgress })
+        const outcome = await calls.run(name, args, call)
+        error = missingScope(caller, outcome)
+        return outcome
+      },
+    })
+  }
+
+  function errorHandler(thrown: unknown, request: FastifyRequest, reply: FastifyReply): void {
+    if (!isEngineError(thrown)) throw thrown
+    const error = thrown.toBody()
+    if (error.code === 'request.invalid') {
+      reply.code(400).send({ jsonrpc: '2.0', id: null, error: { code: PARSE_ERROR, message: error.message } })
+      return
+    }
+    if (error.code.startsWith('auth.')) refused(error.code)
+    if (error.code === 'auth.unauthorized') {
+      reply.header('www-authenticate', auth.challenge(request.headers.authorization ? error : undefined))
+    }
+    throw thrown
+  }
+
+  app.route({ method: ['POST', 'GET', 'DELETE'], url: '/mcp', handler: serve, errorHandler })
+
+  const { jwt } = settings.auth
+  if (jwt) {
+    for (const url of [METADATA_PATH, `${METADATA_PATH}/mcp`]) {
+      app.get(url, async ({ protocol, host }) => resourceMetadata(jwt, settings, `${protocol}://${host}`))
+    }
+  }
+
+  app.addHook('preClose', (done) => {
+    // Closing the SDK would also cut its calls short, so its open streams end after them.
+    sdk
+      ?.then((it) => calls.finished().then(() => it.close()))
+      .catch((err: unknown) => log.warn({ err }, 'MCP did not close'))
+    done()
+  })
+}
+
+/** An OAuth client can go and get the scope, if told by status. Any other caller reads the refusal. */
+function missingScope(caller: Caller, { error }: CallOutcome): ErrorBody | undefined {
+  return caller.actor.type === 'oauth' && error?.code === 'auth.insufficientScope' ? error : undefined
+}
+
+/** The parameters of each message for `method`, in a body that is one message or a batch. */
+function paramsOf(body: unknown, method: string): JsonObject[] {
+  return [body]
+    .flat()
+    .flatMap((it) => (isObject(it) && it.method === method && isObject(it.params) ? [it.params] : []))
+}
+
+function sendJson(reply: FastifyReply, text: string): void {
+  reply.hijack()
+  reply.raw
+    .writeHead(200, { 'content-type': 'application/json', 'content-length': Buffer.byteLength(text) })
+    .end(text)
+}

@@ -1,0 +1,54 @@
+import { toNodeHandler } from '@modelcontextprotocol/node'
+import { type AuthInfo, createMcpHandler } from '@modelcontextprotocol/server'
+import type { FastifyReply } from 'fastify'
+import type { Settings } from '../../contract/config.ts'
+import type { Log } from '../../contract/log.ts'
+import { createSdkServer, type ToolSource } from './sdk-server.ts'
+
+export interface SdkExchange extends ToolSource {
+  /** If given, the status line waits for the first message, and this may then answer in the SDK's place. */
+  readonly overrule?: (() => Response | undefined) | undefined
+}
+
+export interface SdkHttp {
+  serve(reply: FastifyReply, exchange: SdkExchange): Promise<void>
+  /** Ends open streams, and any call that the SDK is still serving. */
+  close(): Promise<void>
+}
+
+export function createSdkHttp({ limits }: Pick<Settings, 'limits'>, log: Log): SdkHttp {
+  // The SDK hands `authInfo` to the factory untouched, which is all that it is used for here.
+  const exchanges = new WeakMap<AuthInfo, SdkExchange>()
+  const handler = createMcpHandler(
+    ({ authInfo }) => {
+      const exchange = authInfo && exchanges.get(authInfo)
+      if (!exchange) throw new Error('An MCP request reached the SDK with no caller.')
+      return createSdkServer(exchange)
+    },
+    {
+      maxRequestBodySize: limits.bodyBytes,
+      onerror: (error) => log.debug({ reason: error.message }, 'An MCP request was refused'),
+    },
+  )
+
+  return {
+    serve(reply, exchange) {
+      const authInfo = { token: '', clientId: '', scopes: [] }
+      exchanges.set(authInfo, exchange)
+      const { raw, body } = reply.request
+      const serve = toNodeHandler({
+        async fetch(request) {
+          const response = await handler.fetch(request, { authInfo, parsedBody: body })
+          if (!exchange.overrule) return response
+          const first = response.clone().body?.getReader()
+          await first?.read()
+          first?.cancel().catch(() => {})
+          return exchange.overrule() ?? response
+        },
+      })
+      reply.hijack()
+      return serve(raw, reply.raw, body)
+    },
+    close: () => handler.close(),
+  }
+}

@@ -1,0 +1,60 @@
+import {
+  type CallToolResult,
+  type ListToolsResult,
+  Server,
+  type ServerContext,
+} from '@modelcontextprotocol/server'
+import type { CallOutcome, CallRequest } from '../../contract/executor.ts'
+import type { MaybePromise } from '../../contract/json.ts'
+import { jsonText } from '../../contract/result.ts'
+import type { Progress, Tool } from '../../contract/tool.ts'
+import type { RequestId } from './http-call.ts'
+import { asksDryRun, callResult, listedTool, SERVER_INFO } from './wire.ts'
+
+export interface SdkCall extends Pick<CallRequest, 'dryRun' | 'onProgress' | 'signal'> {
+  readonly requestId: RequestId
+}
+
+/** What a transport supplies: the tools of whoever is at its other end. */
+export interface ToolSource {
+  readonly instructions: string
+  list(): MaybePromise<readonly Tool[]>
+  call(name: string, args: unknown, call: SdkCall): Promise<CallOutcome>
+}
+
+/** The official SDK's server, which owns the protocol in both eras and on both transports. */
+export function createSdkServer(source: ToolSource): Server {
+  const server = new Server(SERVER_INFO, { capabilities: { tools: {} }, instructions: source.instructions })
+  server.setRequestHandler('tools/list', async () =>
+    asSent<ListToolsResult>({ tools: (await source.list()).map(listedTool) }),
+  )
+  server.setRequestHandler('tools/call', async ({ params }, { mcpReq }) => {
+    const outcome = await source.call(params.name, params.arguments, {
+      requestId: mcpReq.id,
+      signal: mcpReq.signal,
+      dryRun: asksDryRun(mcpReq._meta),
+      onProgress: progressSender(mcpReq),
+    })
+    return asSent<CallToolResult>(callResult(outcome))
+  })
+  return server
+}
+
+/** The SDK checks a result as it is given it, so it must be the plain JSON that the lane would send. */
+function asSent<Result>(result: object): Result {
+  return JSON.parse(jsonText(result))
+}
+
+function progressSender(request: ServerContext['mcpReq']): ((update: Progress) => void) | undefined {
+  const progressToken = request._meta?.progressToken
+  if (progressToken === undefined) return undefined
+  let reached = Number.NEGATIVE_INFINITY
+  return ({ progress, total, message }) => {
+    // Progress must rise, also when a pure handler runs again after a conflict.
+    if (!(progress > reached)) return
+    reached = progress
+    const params = { progressToken, progress, total, message }
+    // A client that has gone needs no progress, and the call learns of that through its signal.
+    request.notify({ method: 'notifications/progress', params }).catch(() => {})
+  }
+}

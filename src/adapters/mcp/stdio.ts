@@ -1,0 +1,80 @@
+import { once } from 'node:events'
+import { PassThrough, type Readable, type Writable } from 'node:stream'
+import { ProtocolError, ProtocolErrorCode } from '@modelcontextprotocol/server'
+import { StdioServerTransport, serveStdio } from '@modelcontextprotocol/server/stdio'
+import type { Settings } from '../../contract/config.ts'
+import { isEngineError } from '../../contract/errors.ts'
+import { isDeeperThan } from '../../contract/exact-conversion.ts'
+import type { Executor } from '../../contract/executor.ts'
+import type { Caller } from '../../contract/identity.ts'
+import type { MaybePromise } from '../../contract/json.ts'
+import { instructionsFor } from './instructions.ts'
+import { createSdkServer, type ToolSource } from './sdk-server.ts'
+import { whenIdle } from './when-idle.ts'
+
+/** How long calls may go on after the host has closed its end. */
+const GRACE_MS = 2_000
+
+interface StdioOptions {
+  readonly executor: Executor
+  readonly settings: Pick<Settings, 'mcp' | 'limits'>
+  /** Asked for each request, so that a revoked key stops working in a session that is open. */
+  readonly identify: () => MaybePromise<Caller>
+  readonly runId: string | undefined
+  readonly stdin: Readable
+  readonly stdout: Writable
+  readonly signal: AbortSignal
+  readonly onError: (error: Error) => void
+}
+
+/** Serves MCP on a pair of streams until the input ends or `signal` aborts. */
+export async function serveMcpStdio(options: StdioOptions): Promise<void> {
+  const { executor, settings, identify, runId, stdin, stdout, signal, onError } = options
+  const { bodyBytes, jsonDepth } = settings.limits
+  let running = 0
+
+  async function currentCaller(): Promise<Caller> {
+    try {
+      return await identify()
+    } catch (error) {
+      const body = isEngineError(error) ? error.toBody() : undefined
+      throw new ProtocolError(
+        ProtocolErrorCode.InvalidRequest,
+        body?.message ?? 'The credential could not be checked.',
+        body,
+      )
+    }
+  }
+
+  const source: ToolSource = {
+    instructions: instructionsFor(await identify(), settings),
+    list: async () => executor.surface(await currentCaller()),
+    async call(name, args, call) {
+      if (isDeeperThan(args, jsonDepth)) {
+        const message = `The arguments nest too deeply; the JSON depth limit is ${jsonDepth} (limits.jsonDepth).`
+        throw new ProtocolError(ProtocolErrorCode.InvalidParams, message)
+      }
+      running++
+      try {
+        return await executor.call(name, args, { ...call, caller: await currentCaller(), door: 'mcp', runId })
+      } finally {
+        running--
+      }
+    },
+  }
+
+  // The SDK drops its calls the moment that its input ends, so it does not see the end.
+  const input = stdin.pipe(new PassThrough(), { end: false })
+  const transport = new StdioServerTransport(input, stdout, { maxBufferSize: bodyBytes })
+  const server = serveStdio(() => createSdkServer(source), { transport, onerror: onError })
+  const transportClosed = new Promise<void>((resolve) => {
+    const { onclose } = transport
+    transport.onclose = () => resolve(onclose?.())
+  })
+  await Promise.race([transportClosed, once(stdin, 'end', { signal }).catch(() => {})])
+
+  const deadline = Date.now() + GRACE_MS
+  await whenIdle(() => running > 0 && Date.now() < deadline)
+  stdin.unpipe(input)
+  await server.close()
+}
