@@ -135,7 +135,9 @@ describe.runIf(onPostgres)('on a server', () => {
   test('BEGIN shares a write with the first query, and COMMIT with the last', async () => {
     const { db, via } = await connect(startRelay)
     let writes = 0
-    via.onWrite = () => void writes++
+    via.onWrite = () => {
+      writes++
+    }
     const tx = db.begin()
     await Promise.all([tx.query('SELECT 1'), Promise.resolve().then(() => tx.query('SELECT 2'))])
     await Promise.all([tx.query(INSERT, ['1']), tx.query(INSERT, ['2']), tx.commit()])

@@ -5,10 +5,7 @@ const ignore = () => {}
 
 export const silentLog = { debug: ignore, info: ignore, warn: ignore, error: ignore }
 
-export function open(
-  databaseUrl: string,
-  { database = {}, systemSchema = undefined, limits = {} }: any = {},
-) {
+export function open(databaseUrl: string, { database = {}, systemSchema, limits = {} }: any = {}) {
   return openDatabase(
     { databaseUrl, database, systemSchema, limits: { ...DEFAULT_LIMITS, ...limits } },
     silentLog,

@@ -28,7 +28,7 @@ afterAll(async () => {
   await database.drop()
 })
 
-function start(jobs, rules = {}, notify = undefined) {
+function start(jobs, rules = {}, notify?) {
   const audit = { append: async (added) => void events.push(...added) }
   const settings = { jobs, approvals: { notify }, server: { publicUrl: 'https://weave.example/' } }
   const outbox = createOutbox(
