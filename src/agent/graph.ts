@@ -34,7 +34,7 @@ export class Graph {
     this.nodes.push(node)
     this.saved.push(Object.freeze({ ...node, parents: frozenCopy(spansOf(positions)) }))
     this.head = sha256(this.head + id)
-    return node as GraphNode<Data>
+    return node as Data & GraphNode
   }
 
   positionOf(id: string): number {
