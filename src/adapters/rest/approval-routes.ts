@@ -1,0 +1,62 @@
+import type { Approvals, Decision } from '../../contract/approval.ts'
+import { EngineError } from '../../contract/errors.ts'
+import { invalidRequest, oneOf, PAGING, readBody, text } from './parameters.ts'
+import { answer, type Route, route } from './route.ts'
+
+export function approvalRoutes(approvals: Approvals): Route[] {
+  const decide = (verb: 'approve' | 'reject', summary: string) =>
+    route({
+      id: verb,
+      method: 'POST',
+      path: `/approvals/:key/${verb}` as const,
+      summary,
+      body: {
+        revision: { type: 'integer', description: 'The revision that you were shown. None means 1.' },
+        reason: { type: 'string' },
+      },
+      handle: async ({ caller, params, body }) =>
+        answer(await approvals.as(caller)[verb](params.key, readDecision(body))),
+    })
+
+  return [
+    route({
+      id: 'listApprovals',
+      method: 'GET',
+      path: '/approvals',
+      summary: 'List approval requests, newest first',
+      query: {
+        status: oneOf(
+          ['pending', 'approved', 'rejected', 'executed', 'failed', 'expired'],
+          'Only these entries.',
+        ),
+        runId: text('Only the entries of this run.'),
+        ...PAGING,
+      },
+      handle: async ({ caller, query }) => answer(await approvals.as(caller).query(query)),
+    }),
+    route({
+      id: 'getApproval',
+      method: 'GET',
+      path: '/approvals/:key',
+      summary: 'Get an approval request',
+      async handle({ caller, params }) {
+        const [entry] = (await approvals.as(caller).query({ approvalKey: params.key })).rows
+        if (entry) return answer(entry)
+        throw new EngineError('approval.notFound', {
+          message: 'There is no such approval request that you may see.',
+        })
+      },
+    }),
+    decide('approve', 'Approve a request'),
+    decide('reject', 'Reject a request'),
+  ]
+}
+
+function readDecision(body: unknown): Decision {
+  const { revision, reason } = readBody(body)
+  if (revision !== undefined && (typeof revision !== 'number' || !Number.isSafeInteger(revision))) {
+    throw invalidRequest('"revision" must be a whole number.')
+  }
+  if (reason !== undefined && typeof reason !== 'string') throw invalidRequest('"reason" must be text.')
+  return { revision, reason }
+}

@@ -1,0 +1,126 @@
+import { EngineError } from '../../contract/errors.ts'
+import { isObject, type JsonObject, type JsonSchema } from '../../contract/json.ts'
+import { suggestName } from '../../contract/problems.ts'
+import { parseJson } from '../http/json.ts'
+
+/** One query parameter: how its text is read, and how OpenAPI describes it. */
+export interface Parameter<Value = unknown> {
+  readonly description: string
+  readonly schema: JsonSchema
+  read(text: string, name: string, maxDepth: number): Value
+}
+
+export type Parameters = Readonly<Record<string, Parameter>>
+
+export type Values<Spec extends Parameters> = {
+  -readonly [Name in keyof Spec]?: ReturnType<Spec[Name]['read']>
+}
+
+export function invalidRequest(message: string, hint?: string): EngineError {
+  return new EngineError('request.invalid', { message, hint })
+}
+
+export function text(description: string): Parameter<string> {
+  return { description, schema: { type: 'string' }, read: (value) => value }
+}
+
+export function count(description: string): Parameter<number> {
+  return {
+    description,
+    schema: { type: 'integer', minimum: 0 },
+    read(value, name) {
+      if (!/^\d{1,15}$/.test(value)) throw invalidRequest(`The parameter "${name}" must be a whole number.`)
+      return Number(value)
+    },
+  }
+}
+
+export function oneOf<const Option extends string>(
+  options: readonly Option[],
+  description: string,
+): Parameter<Option> {
+  return {
+    description,
+    schema: { type: 'string', enum: options },
+    read(value, name) {
+      const option = options.find((known) => known === value)
+      if (option === undefined)
+        throw invalidRequest(`The parameter "${name}" must be one of: ${options.join(', ')}.`)
+      return option
+    },
+  }
+}
+
+/** A bare `?dry_run` means true: the other reading would make a real write of a rehearsal. */
+export function flag(description: string): Parameter<boolean> {
+  return {
+    description,
+    schema: { type: 'boolean' },
+    read(value, name) {
+      if (value === 'true' || value === '1' || value === '') return true
+      if (value === 'false' || value === '0') return false
+      throw invalidRequest(`The parameter "${name}" must be true or false.`)
+    },
+  }
+}
+
+export function json(description: string): Parameter {
+  return {
+    description,
+    schema: { type: 'string', contentMediaType: 'application/json' },
+    read: (value, name, maxDepth) => parseJson(value, maxDepth, `The parameter "${name}"`),
+  }
+}
+
+/** Names with commas between them, or JSON for what that cannot say. */
+export function list(description: string, readItem = (item: string): unknown => item): Parameter {
+  const asJson = json(description)
+  return {
+    description,
+    schema: { type: 'string' },
+    read: (value, name, maxDepth) =>
+      /^\s*[[{]/.test(value)
+        ? asJson.read(value, name, maxDepth)
+        : value.split(',').map((item) => readItem(item.trim())),
+  }
+}
+
+export const PAGING = {
+  limit: count('How many rows to give.'),
+  cursor: text('The `nextCursor` of the page before.'),
+}
+
+/** A misspelt filter that was ignored would answer a different question, so it is refused. */
+export function readQuery<Spec extends Parameters>(
+  query: unknown,
+  spec: Spec,
+  maxDepth: number,
+): Values<Spec> {
+  const values: JsonObject = {}
+  for (const [name, given] of Object.entries(query as JsonObject)) {
+    const parameter = Object.hasOwn(spec, name) ? spec[name] : undefined
+    if (!parameter) throw unknownName('query parameter', name, Object.keys(spec))
+    if (typeof given !== 'string') throw invalidRequest(`The parameter "${name}" is given more than once.`)
+    values[name] = parameter.read(given, name, maxDepth)
+  }
+  return values as Values<Spec>
+}
+
+/** The body as an object, with only the `known` members where those are given. No body is an empty one. */
+export function readBody(body: unknown, known?: readonly string[]): JsonObject {
+  if (body === undefined) return {}
+  if (!isObject(body)) throw invalidRequest('The body must be a JSON object.')
+  const stray = known && Object.keys(body).find((name) => !known.includes(name))
+  if (known && stray !== undefined) throw unknownName('body member', stray, known)
+  return body
+}
+
+export function required<Value>(value: Value | undefined, name: string): Value {
+  if (value === undefined) throw invalidRequest(`The parameter "${name}" is required.`)
+  return value
+}
+
+function unknownName(kind: string, name: string, known: readonly string[]): EngineError {
+  const hint = known.length > 0 ? suggestName(name, known) : 'This route takes none.'
+  return invalidRequest(`Unknown ${kind} ${JSON.stringify(name.slice(0, 100))}.`, hint)
+}

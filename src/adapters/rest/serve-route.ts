@@ -1,0 +1,57 @@
+import type { FastifyInstance } from 'fastify'
+import type { Executor } from '../../contract/executor.ts'
+import type { ToolResult } from '../../contract/tool.ts'
+import { HttpCallRequest } from '../http/call-request.ts'
+import { JSON_TYPE } from '../http/errors.ts'
+import type { Credentials } from './credentials.ts'
+import { readBody, readQuery } from './parameters.ts'
+import type { Answer, Route } from './route.ts'
+
+interface Door {
+  readonly executor: Executor
+  readonly credentials: Credentials
+  readonly prefix: string
+  readonly maxDepth: number
+}
+
+/** Takes a request through: who is it, is it well formed, and what does the route answer. */
+export function serveRoute(
+  app: FastifyInstance,
+  route: Route,
+  { executor, credentials, prefix, maxDepth }: Door,
+): void {
+  const members = typeof route.body === 'object' && Object.keys(route.body)
+  const handler = credentials.guard(async (request, reply) => {
+    const authorization = await credentials.authorizationOf(request)
+    const caller = await credentials.identify(
+      authorization,
+      request.headers['x-weavekit-on-behalf-of']?.toString(),
+      route.anonymous,
+    )
+    const answer = await route.handle({
+      caller,
+      params: request.params as Record<string, string>,
+      query: readQuery(request.query, route.query ?? {}, maxDepth),
+      body: members ? readBody(request.body, members) : request.body,
+      async call(tool, args, { dryRun, render = textOf } = {}): Promise<Answer> {
+        const call = new HttpCallRequest('rest', caller, reply.raw)
+        call.dryRun = dryRun
+        const { callId, result, error } = await executor.call(tool, args, call)
+        reply.header('x-call-id', callId)
+        return error ? { error } : { json: render(result), status: dryRun ? 200 : route.status }
+      },
+    })
+    if ('error' in answer) return credentials.refuse(reply, answer.error, caller.scopes)
+    return reply
+      .code(answer.status ?? 200)
+      .type(JSON_TYPE)
+      .header('x-content-type-options', 'nosniff')
+      .send(answer.json)
+  })
+  app.route({ method: route.method, url: prefix + route.path, handler })
+}
+
+/** Every built-in tool answers with one block of JSON text. */
+function textOf({ content: [block] }: ToolResult): string {
+  return block?.type === 'text' ? block.text : 'null'
+}
