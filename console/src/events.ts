@@ -1,0 +1,41 @@
+import type { CallMeta, RowMeta } from '../../src/audit/event.ts'
+import type { AuditEvent } from '../../src/contract/audit.ts'
+import type { Change, Operation } from '../../src/contract/data.ts'
+import type { Outcome } from '../../src/contract/evidence.ts'
+
+type ReadMeta = Partial<CallMeta & RowMeta & { outcome: Outcome; undoneBy: string; redacted: true }>
+
+export function metaOf(event: AuditEvent): ReadMeta {
+  return event.meta ?? {}
+}
+
+export function isRowEvent(event: AuditEvent): event is AuditEvent & { readonly action: Operation } {
+  return event.action === 'create' || event.action === 'update' || event.action === 'delete'
+}
+
+/** A tool's name, or the action of an event that no tool made, such as a job's. */
+export function nameOf(event: AuditEvent): string {
+  return metaOf(event).tool ?? event.action
+}
+
+export function actorOf(event: AuditEvent): string {
+  return metaOf(event).actorLabel ?? event.actorId
+}
+
+/** With replay off there are no snapshots, and only the written values are known. */
+export function toChange(event: AuditEvent & { readonly action: Operation }): Change {
+  const { action, object, objectId, before, after, changes } = event
+  return {
+    operation: action,
+    object: object ?? '',
+    id: objectId,
+    before,
+    after: after ?? changes,
+    cascade: metaOf(event).cascade,
+  }
+}
+
+/** The row changes among events that come newest first, in the order that they were made. */
+export function changesOf(events: readonly AuditEvent[]): Change[] {
+  return events.filter(isRowEvent).map(toChange).toReversed()
+}
