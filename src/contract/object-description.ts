@@ -31,6 +31,6 @@ export interface ObjectDescription {
 /** The same, with each field's values as JSON Schema and the grants that apply, for OpenAPI and the console. */
 export interface ObjectSurface extends ObjectDescription {
   readonly valueSchemas: Readonly<Record<string, JsonSchema>>
-  /** The grants as `schema.json` states them, each with its role. */
+  /** The grants in force, in outline, each with its role. */
   readonly grants: readonly Readonly<Record<string, unknown>>[]
 }

@@ -1,0 +1,135 @@
+import type { Catalog, DataObject, Field, Grant } from '../catalog/model.ts'
+import { isEngineError, messageOf } from '../contract/errors.ts'
+import type { Principal } from '../contract/identity.ts'
+import { isObject } from '../contract/json.ts'
+import type { Problem } from '../contract/problems.ts'
+import { quoteText } from '../db/sql.ts'
+import { scalarOperand } from '../filter/conditions.ts'
+import { filterSql } from '../filter/filter.ts'
+import { invalidQuery, type Lens, type Operand } from '../filter/lens.ts'
+
+/** A fact about the subject that some grant compares a column with. */
+export interface Binding {
+  readonly index: number
+  readonly path: readonly string[]
+  readonly operand: Operand
+}
+
+/** What a statement offers to the conditions that it embeds. */
+export interface Statement {
+  subjectValue(binding: Binding): string
+  alias(): string
+  source(object: DataObject): string
+}
+
+const SUBJECT_PATH = /^(id|roles|teamId|tenantId|attributes(\.[^.]+)+)$/
+
+/** The catalog's grants, checked, with every fact about a subject that they use. */
+export class Rules {
+  readonly catalog: Catalog
+  readonly bindings: Binding[] = []
+  readonly #bindingsByForm = new Map<string, Binding>()
+  readonly #markers = new Map<Field, Binding>()
+  readonly #needs = new Map<Grant, Binding[]>()
+
+  constructor(catalog: Catalog, problems: Problem[]) {
+    this.catalog = catalog
+    for (const object of catalog.objects.values()) {
+      this.#bindMarker(object.owner, 'id')
+      this.#bindMarker(object.team, 'teamId')
+      this.#bindMarker(object.tenant, 'tenantId')
+      for (const grant of object.grants) {
+        try {
+          this.#needs.set(grant, this.#findNeeds(object, grant))
+        } catch (error) {
+          const fix = (isEngineError(error) && error.hint) || 'Correct the filter.'
+          problems.push({
+            file: object.file,
+            place: `${grant.place}.read.where`,
+            message: messageOf(error),
+            fix,
+          })
+        }
+      }
+    }
+  }
+
+  /** The subject's fact that an owner, team or tenant field holds. */
+  marker(field: Field): Binding {
+    const binding = this.#markers.get(field)
+    if (!binding) throw new Error(`${field.name} is not a marker`)
+    return binding
+  }
+
+  /** The facts without which a grant gives nothing. */
+  needs(grant: Grant): readonly Binding[] | undefined {
+    return this.#needs.get(grant)
+  }
+
+  /** Each fact as PostgreSQL's text; null where the subject lacks it, or it cannot be of the column's type. */
+  valuesOf(subject: Principal): (string | null)[] {
+    return this.bindings.map(({ path, operand }) => {
+      let value: unknown = subject
+      for (const key of path) value = isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined
+      if (value === undefined || value === null || value === '') return null
+      try {
+        return operand.encode(value)
+      } catch {
+        return null
+      }
+    })
+  }
+
+  /** A grant's `where` on the row `alias`. It is the operator's rule, so it sees all rows and fields. */
+  whereSql(statement: Statement, object: DataObject, alias: string, filter: unknown): string {
+    const lens: Lens = {
+      fields: ({ fields }) => fields,
+      relations: ({ relations }) => relations,
+      shown: () => undefined,
+      rows: () => 'TRUE',
+      probe: () => {},
+      source: (other) => statement.source(other),
+      alias: () => statement.alias(),
+      value: (value, operand) =>
+        isObject(value) && '$subject' in value
+          ? statement.subjectValue(this.#bind(value.$subject, operand))
+          : `${quoteText(operand.encode(value))}::${operand.sqlType}`,
+    }
+    return filterSql(lens, object, alias, filter, Number.POSITIVE_INFINITY)
+  }
+
+  #bindMarker(field: Field | undefined, path: string): void {
+    if (field) this.#markers.set(field, this.#bind(path, scalarOperand(field.type)))
+  }
+
+  #bind(path: unknown, operand: Operand): Binding {
+    if (typeof path !== 'string' || !SUBJECT_PATH.test(path)) {
+      throw invalidQuery(
+        `${JSON.stringify(path)} is not a fact about a subject.`,
+        'Use id, roles, teamId, tenantId or attributes.<name>.',
+      )
+    }
+    const form = `${path} ${operand.form}`
+    let binding = this.#bindingsByForm.get(form)
+    if (!binding) {
+      binding = { index: this.bindings.length, path: path.split('.'), operand }
+      this.bindings.push(binding)
+      this.#bindingsByForm.set(form, binding)
+    }
+    return binding
+  }
+
+  #findNeeds(object: DataObject, { read }: Grant): Binding[] {
+    const needs = object.tenant ? [this.marker(object.tenant)] : []
+    if (read?.kind === 'own' || read?.kind === 'team') needs.push(this.marker(read.field))
+    if (read?.kind === 'where') {
+      const recorder: Statement = {
+        subjectValue: (binding) => `$${needs.push(binding)}`,
+        alias: () => 't',
+        source: ({ table }) => table.sql,
+      }
+      this.whereSql(recorder, object, 't', read.filter)
+    }
+    return needs
+  }
+}

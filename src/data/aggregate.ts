@@ -1,0 +1,175 @@
+import type { DataObject, Field } from '../catalog/model.ts'
+import type { Aggregation, DatePart, GroupTerm, Measure, Row } from '../contract/data.ts'
+import { EngineError } from '../contract/errors.ts'
+import { suggestName } from '../contract/problems.ts'
+import { filterSql } from '../filter/filter.ts'
+import { allOf, followPath, invalidQuery, stepSql, valueSql } from '../filter/lens.ts'
+import { comparableSql, holdsJson } from '../filter/values.ts'
+import { checkedSort } from './ordering.ts'
+import { checkCount, checkKeys } from './query-checks.ts'
+import { type Reader, ReadStatement, readableView } from './reader.ts'
+
+interface Output {
+  readonly name: string
+  readonly sql: string
+  decode(text: string): unknown
+}
+
+type Resolve = (path: string) => { readonly field: Field; readonly sql: string }
+
+/** Each sorts in the order of time. A week is named by its Monday. */
+const PART_FORMATS = new Map<DatePart, string>([
+  ['year', 'YYYY'],
+  ['quarter', 'YYYY-"Q"Q'],
+  ['month', 'YYYY-MM'],
+  ['week', 'YYYY-MM-DD'],
+  ['day', 'YYYY-MM-DD'],
+  ['hour', 'YYYY-MM-DD"T"HH24'],
+])
+const OPS = ['count', 'count_distinct', 'sum', 'avg', 'min', 'max']
+const SUMMABLE = ['integer', 'bigint', 'decimal', 'float', 'other']
+const MAX_OUTPUTS = 100
+
+/** Joins the parents that paths name, each once and under its own grants. */
+function joiner(statement: ReadStatement, root: DataObject): { resolve: Resolve; joins: string[] } {
+  const aliases = new Map<string, string>()
+  const joins: string[] = []
+  const resolve: Resolve = (path) => {
+    const { steps, object, field } = followPath(statement, root, path)
+    let [from, alias] = [root, 't']
+    for (const step of steps) {
+      if (step.many) {
+        throw invalidQuery(
+          `"${path}" leads to many rows.`,
+          `Aggregate ${step.object.name}, and group by its parent.`,
+        )
+      }
+      const route = `${alias} ${step.name}`
+      const to = aliases.get(route) ?? statement.alias()
+      if (!aliases.has(route)) {
+        joins.push(
+          `LEFT JOIN ${statement.source(step.object)} ${to} ON ${stepSql(statement, from, step, alias, to)}`,
+        )
+      }
+      aliases.set(route, to)
+      from = step.object
+      alias = to
+    }
+    if (holdsJson(field.type))
+      throw invalidQuery(`"${path}" holds JSON, which cannot be aggregated.`, 'Use another field.')
+    statement.probe(field)
+    return { field, sql: valueSql(statement, object, field, alias) }
+  }
+  return { resolve, joins }
+}
+
+function groupOutput(resolve: Resolve, term: GroupTerm): Output {
+  const options = typeof term === 'string' ? { field: term } : term
+  checkKeys(options, ['field', 'part', 'as'], 'A group')
+  const { field: path, part, as } = options as Exclude<GroupTerm, string>
+  const { field, sql } = resolve(path)
+  const { type } = field.column
+  if (!part) return { name: as ?? path, sql: comparableSql(type, sql), decode: (text) => type.decode(text) }
+  const format = PART_FORMATS.get(part)
+  if (!format)
+    throw invalidQuery(`"${part}" is not a date part.`, suggestName(String(part), PART_FORMATS.keys()))
+  if (!['date', 'timestamp', 'timestamptz'].includes(type.kind)) {
+    throw invalidQuery(`"${path}" is not a date or a time.`, 'Leave out "part".')
+  }
+  const label = `to_char(date_trunc('${part}', ${sql}::timestamp), '${format}') COLLATE "C"`
+  return { name: as ?? `${path}_${part}`, sql: label, decode: String }
+}
+
+function measureOutput(resolve: Resolve, measure: Measure): Output {
+  checkKeys(measure, ['op', 'field', 'as'], 'A measure')
+  const { op, field: path, as } = measure
+  if (!OPS.includes(op)) throw invalidQuery(`"${op}" is not a measure.`, suggestName(String(op), OPS))
+  if (path === undefined) {
+    if (op === 'count') return { name: as ?? 'count', sql: 'count(*)', decode: Number }
+    throw invalidQuery(`"${op}" needs a field.`, `Use { "op": "${op}", "field": "name" }.`)
+  }
+  const { field, sql } = resolve(path)
+  const { type } = field.column
+  const name = as ?? `${op}_${path}`
+  if (op === 'count') return { name, sql: `count(${sql})`, decode: Number }
+  if (op === 'count_distinct')
+    return { name, sql: `count(DISTINCT ${comparableSql(type, sql)})`, decode: Number }
+  if (op === 'min' || op === 'max') {
+    const value =
+      type.ordered && type.kind !== 'uuid' && type.kind !== 'boolean' ? `${sql}::${type.sql}` : `${sql}::text`
+    return { name, sql: `${op}(${value})`, decode: (text) => type.decode(text) }
+  }
+  if (!SUMMABLE.includes(type.kind))
+    throw invalidQuery(`"${path}" is not a number.`, 'Use count, min or max.')
+  if (type.kind === 'float')
+    return { name, sql: `${op}(${sql}::float8)`, decode: (text) => type.decode(text) }
+  const whole = op === 'sum' && type.kind === 'integer'
+  return {
+    name,
+    sql: `${op}(${sql})`,
+    decode: (text) => (whole && Number.isSafeInteger(Number(text)) ? Number(text) : text),
+  }
+}
+
+export async function aggregate(
+  reader: Reader,
+  name: string,
+  query: Aggregation,
+  maxRows: number,
+): Promise<{ rows: Row[] }> {
+  const { session } = reader
+  const view = readableView(reader.viewer, name)
+  const { object } = view
+  checkKeys(query, ['filter', 'groupBy', 'measures', 'sort', 'limit'], 'An aggregation')
+  checkCount('limit', query.limit, 1, maxRows)
+  const { groupBy = [], measures } = query
+  if (!Array.isArray(groupBy) || !Array.isArray(measures) || measures.length === 0) {
+    throw invalidQuery(
+      'An aggregation needs a list of measures.',
+      'Use "measures": [{ "op": "sum", "field": "total" }].',
+    )
+  }
+  checkCount('measures and groups', groupBy.length + measures.length, 1, MAX_OUTPUTS)
+
+  const statement = new ReadStatement(reader)
+  const { resolve, joins } = joiner(statement, object)
+  const groups = groupBy.map((term: GroupTerm) => groupOutput(resolve, term))
+  const outputs = [...groups, ...measures.map((measure: Measure) => measureOutput(resolve, measure))]
+  const names = outputs.map((output) => output.name)
+  const repeated = names.find((key, index) => names.indexOf(key) !== index)
+  if (repeated !== undefined)
+    throw invalidQuery(`Two results are named "${repeated}".`, 'Rename one with "as".')
+
+  const grouping = groups.map((_, index) => `${index + 1}`)
+  const order = checkedSort(query.sort).map(({ field, dir }) => {
+    if (!names.includes(field))
+      throw invalidQuery(`The result has no "${field}" to sort by.`, suggestName(field, names))
+    return `${names.indexOf(field) + 1}${dir === 'desc' ? ' DESC NULLS LAST' : ''}`
+  })
+  const filter = filterSql(
+    statement,
+    object,
+    't',
+    query.filter,
+    session.runtime.settings.limits.filterConditions,
+  )
+  const sql = `SELECT ${outputs.map((_, index) => `c${index}::text`).join(', ')} FROM (
+      SELECT ${outputs.map((output, index) => `${output.sql} AS c${index}`).join(', ')}
+      FROM ${object.table.sql} t ${joins.join(' ')} WHERE ${allOf([statement.rows(object, 't'), filter])}
+      ${groups.length > 0 ? `GROUP BY ${grouping.join(', ')} ORDER BY ${[...order, ...grouping].join(', ')}` : ''}
+      LIMIT ${query.limit ?? maxRows + 1}) results`
+  const found = await session.run(view, sql, statement.values)
+  if (found.length > maxRows) {
+    throw new EngineError('data.tooManyRows', {
+      message: `There are more than ${maxRows} groups.`,
+      hint: 'Narrow the filter, or give "sort" and "limit" for the top groups.',
+    })
+  }
+  const decode = (output: Output, text: string | null | undefined) =>
+    typeof text === 'string' ? output.decode(text) : null
+  return {
+    rows: found.map((row) =>
+      Object.fromEntries(outputs.map((output, index) => [output.name, decode(output, row[`c${index}`])])),
+    ),
+  }
+}

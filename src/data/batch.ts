@@ -1,0 +1,138 @@
+import type { View } from '../access/view.ts'
+import { viewNamed } from '../access/viewer.ts'
+import type { Operation, RecordId, Row } from '../contract/data.ts'
+import { EngineError, isEngineError } from '../contract/errors.ts'
+import type { Text } from '../db/database.ts'
+import { createRecords } from './create.ts'
+import { deleteRecords } from './delete.ts'
+import { keyOf } from './record-id.ts'
+import { readUpdate, type Update, updateRecords } from './update.ts'
+import { fieldList, runsOf, type Writer } from './writer.ts'
+
+export interface BatchOperation {
+  readonly op: Operation
+  readonly object: string
+  readonly id?: unknown
+  readonly data?: unknown
+  readonly changes?: unknown
+  readonly if_match?: unknown
+}
+
+interface Step {
+  readonly index: number
+  readonly operation: BatchOperation
+  readonly view: View
+  readonly key: readonly Text[]
+  readonly update: Update | undefined
+}
+
+function atOperations(error: unknown, first: number, last: number): unknown {
+  if (!isEngineError(error)) return error
+  const place = first === last ? `Operation ${first}` : `One of operations ${first} to ${last}`
+  const { hint, details, cause } = error
+  // The code is the failed write's own, whichever it is.
+  const code = error.code as ConstructorParameters<typeof EngineError>[0]
+  return new EngineError(code, {
+    message: `${place} (counting from 0): ${error.message}`,
+    hint,
+    details,
+    cause,
+  })
+}
+
+/** Whether one write to the object can depend on the one before it, so that they cannot share a statement. */
+function isSequential({ session }: Writer, { object }: View): boolean {
+  const { hooks } = session.runtime
+  const hooked = (['Create', 'Update', 'Delete'] as const).some(
+    (name) => hooks?.has(object.name, `before${name}`) || hooks?.has(object.name, `after${name}`),
+  )
+  return hooked || [...object.relations.values()].some((relation) => relation.object === object)
+}
+
+async function runSteps(writer: Writer, steps: readonly Step[]): Promise<(Row | undefined)[]> {
+  const [{ view, operation }] = steps as [Step]
+  if (operation.op === 'create')
+    return createRecords(
+      writer,
+      view,
+      steps.map((step) => step.operation.data),
+    )
+  if (operation.op === 'update')
+    return updateRecords(
+      writer,
+      view,
+      steps.map(({ update }) => update as Update),
+    )
+  await deleteRecords(
+    writer,
+    view,
+    steps.map(({ key }) => key),
+  )
+  return []
+}
+
+/** Runs operations in order. Neighbours of one shape share a statement. Gives the id of each. */
+export async function runBatch(writer: Writer, operations: readonly BatchOperation[]): Promise<RecordId[]> {
+  const { session } = writer
+  const steps = operations.map((operation, index): Step => {
+    try {
+      const { op, object, id, changes, if_match } = operation
+      const view = viewNamed(session.viewer, object)
+      const update = op === 'update' ? readUpdate(session, view, id, changes, if_match) : undefined
+      return {
+        index,
+        operation,
+        view,
+        update,
+        key: op === 'create' ? [] : (update?.key ?? keyOf(view.object, id)),
+      }
+    } catch (error) {
+      throw atOperations(error, index, index)
+    }
+  })
+
+  // The same row twice in one statement would drop a write, so a repeat starts a new run.
+  const named = new Set<string>()
+  let repeats = 0
+  const runs = runsOf(steps, ({ index, operation: { op, object }, view, key, update }) => {
+    const row = JSON.stringify([object, key])
+    if (op !== 'create' && named.has(row)) {
+      repeats++
+      named.clear()
+    }
+    named.add(row)
+    const alone =
+      isSequential(writer, view) || view.object.key.some(({ type }) => !hasOneSpelling(type.kind, type.sql))
+    return alone
+      ? `${index}`
+      : `${op} ${repeats} ${object} ${update ? `${fieldList(update.values)} ${fieldList(update.expected)}` : ''}`
+  })
+
+  const ids: RecordId[] = []
+  for (const run of runs) {
+    const [first, last] = [run[0]?.index ?? 0, run.at(-1)?.index ?? 0]
+    const rows = await runSteps(writer, run).catch((error: unknown) => {
+      throw atOperations(error, first, last)
+    })
+    for (const [at, { operation, view }] of run.entries()) {
+      const entries = view.object.key.map(({ name }) => [name, rows[at]?.[name]] as const)
+      ids.push(
+        (rows[at]
+          ? entries.length > 1
+            ? Object.fromEntries(entries)
+            : entries[0]?.[1]
+          : operation.id) as RecordId,
+      )
+    }
+  }
+  return ids
+}
+
+/** Whether equal keys always have equal text, which `1.0` and `1.00`, or case-blind text, do not. */
+function hasOneSpelling(kind: string, sql: string): boolean {
+  return (
+    ['integer', 'bigint', 'uuid', 'enum', 'boolean', 'date'].includes(kind) ||
+    sql === 'text' ||
+    sql === 'character varying'
+  )
+}

@@ -1,0 +1,50 @@
+import { readScopeSql } from '../access/scope.ts'
+import type { Query, Row } from '../contract/data.ts'
+import { allOf } from '../filter/lens.ts'
+import { keyColumns, targetOf } from './images.ts'
+import { attachIncludes, linkFields, resolveIncludes } from './includes.ts'
+import { dropHelpers, type Projection, parseRow, project, selectSql } from './projection.ts'
+import { type Reader, readableView } from './reader.ts'
+import { keyOf } from './record-id.ts'
+import { planCache, REQUESTS, type SetPlan, SetStatement } from './statements.ts'
+
+const plans = planCache<SetPlan>()
+
+/** The common table expression `found`, with `n`, `v` and `json` for each request whose row shows. */
+export function fetchSql(set: SetStatement, projection: Projection): string {
+  const { view } = projection
+  const condition = allOf([
+    set.keyMatch(keyColumns(targetOf(view.object)), 't'),
+    readScopeSql(set, view, 't'),
+  ])
+  return `found AS (SELECT r.n, r.v, row_to_json(picked.*) AS json FROM ${REQUESTS}, LATERAL (
+    SELECT ${selectSql(set, projection)} FROM ${view.object.table.sql} t WHERE ${condition} LIMIT 1) picked)`
+}
+
+export async function findOne(
+  reader: Reader,
+  name: string,
+  id: unknown,
+  { fields, include }: Pick<Query, 'fields' | 'include'>,
+): Promise<Row | null> {
+  const { session, viewer } = reader
+  const view = readableView(viewer, name)
+  const key = keyOf(view.object, id)
+  const inclusions = resolveIncludes(reader, view, include)
+  const projection = project(view, fields, linkFields(inclusions))
+  const plan = plans(projection, '', () => {
+    const set = new SetStatement()
+    return set.plan(`WITH ${fetchSql(set, projection)} SELECT json FROM found`)
+  })
+  const [found] = await session.run<{ json: string }>(
+    view,
+    plan.sql,
+    plan.pack([{ viewer, key, values: [] }]),
+  )
+  session.fetched.push({ view, key, json: found?.json ?? null })
+  if (!found) return null
+  const row = parseRow(projection, found.json)
+  if (inclusions.length > 0) await attachIncludes(reader, inclusions, [row])
+  dropHelpers(projection, [row])
+  return row
+}

@@ -1,0 +1,50 @@
+import { matchedGrants } from '../access/scope.ts'
+import type { RowImage } from '../audit/event.ts'
+import type { Grant } from '../catalog/model.ts'
+import type { Text } from '../db/database.ts'
+import { parseImage, type Target } from './images.ts'
+import { type LockShape, lockPlan } from './row-sql.ts'
+import type { Session } from './session.ts'
+
+export interface RowInput {
+  readonly key: readonly Text[]
+  readonly values?: readonly Text[]
+}
+
+export interface LockedRow {
+  /** The position of the input that found it. */
+  readonly index: number
+  readonly place: string
+  readonly image: RowImage
+  /** The grants of the shape's view whose scope holds it. */
+  readonly grants: readonly Grant[]
+  /** For each compared column, whether it equals the input's value. */
+  readonly same: readonly boolean[]
+}
+
+export function requestsOf({ viewer }: Session, inputs: readonly RowInput[]) {
+  return inputs.map(({ key, values = [] }) => ({ viewer, key, values }))
+}
+
+/** Locks the rows that `inputs` name, and gives those that exist, in order. */
+export async function lockRows(
+  session: Session,
+  target: Target,
+  inputs: readonly RowInput[],
+  shape: LockShape,
+): Promise<LockedRow[]> {
+  const { view } = shape
+  const plan = lockPlan(target, shape)
+  const rows = await session.run<Record<'n' | 'place' | 'image' | 'grants' | 'same', string>>(
+    view,
+    plan.sql,
+    plan.pack(requestsOf(session, inputs)),
+  )
+  return rows.map(({ n, place, image, grants, same }) => ({
+    index: Number(n) - 1,
+    place,
+    image: parseImage(target.table, image),
+    grants: view ? matchedGrants(view, grants) : [],
+    same: Array.from(same, (flag) => flag === '1'),
+  }))
+}

@@ -1,0 +1,35 @@
+import type { DataObject } from '../catalog/model.ts'
+import { EngineError } from '../contract/errors.ts'
+import { isObject } from '../contract/json.ts'
+import { parseJson } from '../contract/result.ts'
+import type { Text } from '../db/database.ts'
+import { encodeValue } from '../filter/values.ts'
+
+/** An id as the texts of the key's columns. */
+export function keyOf({ name, key }: DataObject, id: unknown): Text[] {
+  const [first] = key
+  if (!first) {
+    throw new EngineError('data.readOnly', {
+      message: `${name} has no key, so its rows have no id.`,
+      hint: 'Search it with a filter.',
+    })
+  }
+  const named = key.length > 1 && typeof id === 'string' ? parseJson(id) : id
+  const complete =
+    isObject(named) &&
+    Object.keys(named).length === key.length &&
+    key.every((field) => Object.hasOwn(named, field.name))
+  if (complete) return key.map((field) => encodeValue(field, named[field.name]))
+  if (key.length === 1 && id !== undefined) return [encodeValue(first, id)]
+  throw new EngineError('data.invalidValue', {
+    message: `That is not an id of ${name}.`,
+    hint: `Give ${key.length > 1 ? 'an object with' : 'the value of'} ${key.map((field) => `"${field.name}"`).join(' and ')}.`,
+  })
+}
+
+export function notFound({ name }: DataObject): EngineError {
+  return new EngineError('data.notFound', {
+    message: `There is no ${name} with this id.`,
+    hint: 'Search for the row to find its id.',
+  })
+}

@@ -1,0 +1,156 @@
+import { matchesSql, readScopeSql, scopeSql } from '../access/scope.ts'
+import type { View } from '../access/view.ts'
+import type { Column, Grant } from '../catalog/model.ts'
+import { allOf } from '../filter/lens.ts'
+import { comparableSql } from '../filter/values.ts'
+import { keyColumns, type Target, textsSql } from './images.ts'
+import { planCache, REQUESTS, type SetPlan, SetStatement } from './statements.ts'
+
+/** The columns that a write sets, in the order of each request's values. */
+export interface WriteShape {
+  readonly columns: readonly Column[]
+  /** Set to the current time. */
+  readonly stamps: readonly Column[]
+  /** Whose grants each written row is matched against. Without one, values are written exactly as given. */
+  readonly view?: View | undefined
+  /** Confines an update to the rows of these grants. */
+  readonly grants?: readonly Grant[] | undefined
+}
+
+const plans = planCache<SetPlan>()
+
+export function shapeKey({ columns, stamps, view, grants }: WriteShape): string {
+  let key = ''
+  for (const { sql } of columns) key += sql
+  return `${key} ${stamps.length} ${grants?.map((grant) => view?.grants.indexOf(grant)).join() ?? '*'}`
+}
+
+function cached(target: Target, view: View | undefined, shape: string, build: (set: SetStatement) => string) {
+  return plans(view ?? target.object ?? target.table, shape, () => {
+    const set = new SetStatement()
+    return set.plan(build(set))
+  })
+}
+
+const imageSql = ({ table }: Target) => textsSql(table.columns, 't')
+const flagsSql = (set: SetStatement, view: View | undefined) => (view ? matchesSql(set, view, 't') : "''")
+
+/** Names a row's version, which holds for as long as it is locked, even in a table with no key. */
+const PLACE = 't.tableoid::text || t.ctid::text AS place'
+
+export interface LockShape {
+  readonly strength: 'UPDATE' | 'NO KEY UPDATE'
+  /** Finds only the rows that it reads. */
+  readonly view?: View | undefined
+  /** The columns that each request's key is matched with; the target's key by default. */
+  readonly by?: readonly Column[]
+  /** Columns to compare with each request's values. */
+  readonly compare?: readonly Column[]
+  readonly limit?: number
+}
+
+/** Gives `n, place, image, grants, same`. */
+export function lockPlan(target: Target, { strength, view, by, compare = [], limit }: LockShape): SetPlan {
+  const match = by ?? keyColumns(target)
+  const names = (columns: readonly Column[]) => columns.map(({ sql }) => sql).join()
+  return cached(target, view, `lock ${strength} ${names(match)} ${names(compare)} ${limit}`, (set) => {
+    const same = compare.map((column, index) => {
+      const [stored, given] = [`t.${column.sql}`, set.value(index, column)]
+      return `(${comparableSql(column.type, stored)} IS NOT DISTINCT FROM ${comparableSql(column.type, given)})::int::text`
+    })
+    const order = keyColumns(target).map(({ sql }) => `, t.${sql}`)
+    return `SELECT r.n, ${PLACE}, to_json(${imageSql(target)}) AS image, ${flagsSql(set, view)} AS grants,
+        ${same.join(' || ') || "''"} AS same
+      FROM ${REQUESTS} JOIN ${target.table.sql} t ON ${set.keyMatch(match, 't')}
+      WHERE ${view ? readScopeSql(set, view, 't') : 'TRUE'}
+      ORDER BY r.n${order.join('')} LIMIT ${limit ?? 'ALL'} FOR ${strength} OF t`
+  })
+}
+
+/** Gives `n, after, grants` for rows that this transaction has written. */
+export function rereadPlan(target: Target, view: View | undefined): SetPlan {
+  return cached(
+    target,
+    view,
+    'reread',
+    (set) => `SELECT r.n, to_json(${imageSql(target)}) AS after, ${flagsSql(set, view)} AS grants
+      FROM ${REQUESTS} JOIN ${target.table.sql} t ON ${set.keyMatch(keyColumns(target), 't')}`,
+  )
+}
+
+/** Gives `after, grants`, in the order of the requests. */
+export function insertPlan(target: Target, shape: WriteShape): SetPlan {
+  const { columns, stamps, view } = shape
+  return cached(target, view, `insert ${shapeKey(shape)}`, (set) => {
+    const names = [...columns, ...stamps].map(({ sql }) => sql)
+    const values = [...columns.map((column, index) => set.value(index, column)), ...stamps.map(() => 'now()')]
+    const overriding = columns.some(({ identityAlways }) => identityAlways) ? 'OVERRIDING SYSTEM VALUE' : ''
+    const insert = `INSERT INTO ${target.table.sql} ${names.length > 0 ? `(${names.join(', ')})` : ''} ${overriding}
+      SELECT ${values.join(', ')} FROM ${REQUESTS} ORDER BY r.n RETURNING *`
+    // RETURNING cannot name the request. Inserts are never shared, so the first holds the subject's facts.
+    return `WITH t AS (${insert})
+      SELECT to_json(${imageSql(target)}) AS after, ${flagsSql(set, view)} AS grants
+      FROM t, (SELECT $1::jsonb->0 AS v OFFSET 0) r`
+  })
+}
+
+/** What `json` accepts but `jsonb` does not. */
+const BEYOND_JSONB = String.raw`'\\u(0000|[dD][89a-fA-F])|[eE][+-]?\d{4}'`
+
+/** JSON null, spacing and `1.0` do not survive parsing, so a document that is written back stays as it is. */
+function keepEqualJson(column: Column, text: string): string {
+  const [stored, given] = [`t.${column.sql}`, `${text}::${column.type.sql}`]
+  const unsafe =
+    column.type.sql === 'json' ? `WHEN concat(${stored}, ${text}) ~ ${BEYOND_JSONB} THEN ${given}` : ''
+  return `CASE ${unsafe} WHEN ${stored}::jsonb = coalesce(${text}, 'null')::jsonb THEN ${stored} ELSE ${given} END`
+}
+
+/**
+ * Common table expressions that lock and update. The last, `changed`, has `n`, `v`, `grants`, and `before` and
+ * `after` as text arrays. Joining on the key matters: `ctid` would skip rows that changed while we waited.
+ */
+export function updateSql(set: SetStatement, target: Target, shape: WriteShape, skipLocked: boolean): string {
+  const { columns, stamps, view, grants } = shape
+  const key = keyColumns(target)
+  const assignments = [
+    ...columns.map((column, index) => {
+      const keepEqual = view && column.type.kind === 'json'
+      return `${column.sql} = ${keepEqual ? keepEqualJson(column, set.text(index)) : set.value(index, column)}`
+    }),
+    ...stamps.map(({ sql }) => `${sql} = now()`),
+  ]
+  const condition = allOf([set.keyMatch(key, 't'), view && grants && scopeSql(set, view, 't', grants)])
+  return `locked AS (
+      SELECT r.n, r.v, found.* FROM ${REQUESTS}, LATERAL (
+        SELECT ${key.map(({ sql }, index) => `t.${sql} AS k${index}`).join(', ')}, ${imageSql(target)} AS before
+        FROM ${target.table.sql} t WHERE ${condition}
+        FOR NO KEY UPDATE OF t${skipLocked ? ' SKIP LOCKED' : ''}) found),
+    changed AS (
+      UPDATE ${target.table.sql} t SET ${assignments.join(', ')} FROM locked r
+      WHERE ${key.map(({ sql }, index) => `t.${sql} = r.k${index}`).join(' AND ')}
+      RETURNING r.n, r.v, r.before, ${imageSql(target)} AS after, ${flagsSql(set, view)} AS grants)`
+}
+
+/** Gives `n, before, after, grants`. */
+export function updatePlan(target: Target, shape: WriteShape): SetPlan {
+  return cached(
+    target,
+    shape.view,
+    `update ${shapeKey(shape)}`,
+    (set) => `WITH ${updateSql(set, target, shape, false)}
+      SELECT n, to_json(before) AS before, to_json(after) AS after, grants FROM changed`,
+  )
+}
+
+/** Gives `n, before`. */
+export function deletePlan(target: Target): SetPlan {
+  return cached(
+    target,
+    undefined,
+    'delete',
+    (
+      set,
+    ) => `DELETE FROM ${target.table.sql} t USING ${REQUESTS} WHERE ${set.keyMatch(keyColumns(target), 't')}
+      RETURNING r.n, to_json(${imageSql(target)}) AS before`,
+  )
+}

@@ -1,0 +1,148 @@
+import { matchedGrants } from '../access/scope.ts'
+import type { RowImage } from '../audit/event.ts'
+import type { Grant } from '../catalog/model.ts'
+import { EngineError } from '../contract/errors.ts'
+import type { Text } from '../db/database.ts'
+import { cascadingKeys, planCascades } from './cascades.ts'
+import { keyColumns, parseImage, type RowChange, type Target, targetName, textsOf } from './images.ts'
+import { type LockedRow, lockRows, type RowInput, requestsOf } from './locks.ts'
+import { deletePlan, insertPlan, rereadPlan, updatePlan, type WriteShape } from './row-sql.ts'
+import type { Session } from './session.ts'
+import { byRequest } from './statements.ts'
+
+// These write and record, cascades included. Grants and hooks are their callers' business.
+
+export interface WrittenRow {
+  readonly before: RowImage | null
+  readonly after: RowImage
+  /** The grants of the shape's view whose scope holds the row now. */
+  readonly grants: readonly Grant[]
+}
+
+interface Returned {
+  readonly before?: string
+  readonly after: string
+  readonly grants: string
+}
+
+function miscounted(session: Session, target: Target): EngineError {
+  return session.fail(
+    new EngineError('data.constraint', {
+      message: `The database did not write exactly the rows of ${targetName(target)} that were named.`,
+      hint: 'A trigger or a row-level policy skipped the write, or the key is not unique.',
+    }),
+  )
+}
+
+async function record(
+  session: Session,
+  target: Target,
+  operation: 'create' | 'update',
+  { columns, stamps, view }: WriteShape,
+  returned: readonly Returned[],
+): Promise<WrittenRow[]> {
+  const { table } = target
+  const parse = ({ before, after, grants }: Returned): WrittenRow => ({
+    before: before === undefined ? null : parseImage(table, before),
+    after: parseImage(table, after),
+    grants: view ? matchedGrants(view, grants) : [],
+  })
+  let rows = returned.map(parse)
+  const key = keyColumns(target)
+  // RETURNING misses what an AFTER trigger does to the same row.
+  if (table.hasAfterTriggers && key.length > 0 && rows.length > 0) {
+    const plan = rereadPlan(target, view)
+    const inputs = rows.map(({ after }) => ({ key: textsOf(key, after) }))
+    const found = await session.run<Returned & { n: string }>(
+      view,
+      plan.sql,
+      plan.pack(requestsOf(session, inputs)),
+    )
+    const again = byRequest(inputs, found)
+    rows = returned.map((row, index) => parse({ ...row, ...again[index] }))
+  }
+  const written = [...columns, ...stamps].map(({ name }) => name)
+  for (const { before, after } of rows) session.changes.push({ ...target, operation, before, after, written })
+  return rows
+}
+
+export async function insertRows(
+  session: Session,
+  target: Target,
+  shape: WriteShape,
+  rows: readonly (readonly Text[])[],
+): Promise<WrittenRow[]> {
+  session.reserve(rows.length)
+  const plan = insertPlan(target, shape)
+  const inputs = rows.map((values) => ({ key: [], values }))
+  const returned = await session.run<Returned>(shape.view, plan.sql, plan.pack(requestsOf(session, inputs)))
+  if (returned.length !== rows.length) throw miscounted(session, target)
+  return record(session, target, 'create', shape, returned)
+}
+
+/** Each key may appear once. Gives a gap for a row that is absent, or outside `shape.grants`. */
+export async function updateRows(
+  session: Session,
+  target: Target,
+  shape: WriteShape,
+  inputs: readonly RowInput[],
+): Promise<(WrittenRow | undefined)[]> {
+  session.reserve(inputs.length)
+  let settleCascades: (() => Promise<RowChange[]>) | undefined
+  if (cascadingKeys(target.table, shape.columns).length > 0) {
+    const { view, grants, columns } = shape
+    const rows = await lockRows(session, target, inputs, { strength: 'UPDATE', view, compare: columns })
+    const moves = ({ same }: LockedRow) =>
+      cascadingKeys(
+        target.table,
+        columns.filter((_, index) => !same[index]),
+      ).length > 0
+    const granted = (row: LockedRow) => !grants || grants.some((grant) => row.grants.includes(grant))
+    settleCascades = await planCascades(
+      session,
+      target.table,
+      rows.filter((row) => granted(row) && moves(row)),
+      columns,
+    )
+  }
+
+  const plan = updatePlan(target, shape)
+  const returned = await session.run<Returned & { n: string }>(
+    shape.view,
+    plan.sql,
+    plan.pack(requestsOf(session, inputs)),
+  )
+  const slots = byRequest(inputs, returned)
+  const found = slots.filter((row) => row !== undefined)
+  if (found.length !== returned.length) throw miscounted(session, target)
+  const rows = (await record(session, target, 'update', shape, found)).values()
+  for (const change of (await settleCascades?.()) ?? []) {
+    if (change.written.length > 0) session.changes.push(change)
+  }
+  return slots.map((slot) => slot && rows.next().value)
+}
+
+/** Deletes rows that were locked `FOR UPDATE`. They are recorded first, then their cascades, level by level. */
+export async function deleteRows(
+  session: Session,
+  target: Target,
+  rows: readonly LockedRow[],
+): Promise<void> {
+  session.reserve(rows.length)
+  const settleCascades = await planCascades(session, target.table, rows)
+  const plan = deletePlan(target)
+  const inputs = rows.map(({ image }) => ({ key: textsOf(keyColumns(target), image) }))
+  const view = target.object && session.viewer.profile.view(target.object)
+  const returned = await session.run<{ n: string; before: string }>(
+    view,
+    plan.sql,
+    plan.pack(requestsOf(session, inputs)),
+  )
+  if (returned.length !== rows.length) throw miscounted(session, target)
+  for (const row of byRequest(inputs, returned)) {
+    if (!row) throw miscounted(session, target)
+    const before = parseImage(target.table, row.before)
+    session.changes.push({ ...target, operation: 'delete', before, after: null, written: [] })
+  }
+  for (const change of await settleCascades()) session.changes.push(change)
+}

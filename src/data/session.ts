@@ -1,0 +1,127 @@
+import type { View } from '../access/view.ts'
+import type { Viewer, Viewers } from '../access/viewer.ts'
+import type { AuditLog } from '../audit/append.ts'
+import type { Catalog } from '../catalog/model.ts'
+import type { Settings } from '../contract/config.ts'
+import type { EnqueuedJob } from '../contract/data.ts'
+import { EngineError } from '../contract/errors.ts'
+import type { Principal } from '../contract/identity.ts'
+import type { Mask } from '../contract/policy.ts'
+import type { Database, Queryable, QueryOptions, Text, TextRow, Transaction } from '../db/database.ts'
+import { explainFailure } from './failures.ts'
+import type { HookRunner } from './hook-runner.ts'
+import type { RowChange } from './images.ts'
+
+/** What every session of one catalog shares. */
+export interface DataRuntime {
+  readonly db: Database
+  readonly catalog: Catalog
+  readonly viewers: Viewers
+  readonly audit: AuditLog
+  readonly hooks: HookRunner | undefined
+  readonly settings: Settings
+}
+
+/** A row that was asked for by its id, as it was answered; null when there was none. */
+export interface FetchedRow {
+  readonly view: View
+  readonly key: readonly Text[]
+  readonly json: string | null
+}
+
+/** One attempt at one call: a serializable transaction, opened at first use, and all that was done in it. */
+export class Session implements Queryable {
+  readonly runtime: DataRuntime
+  readonly viewer: Viewer
+  /** Undefined outside a call, where no `through` grant applies. */
+  readonly tool: string | undefined
+  readonly changes: RowChange[] = []
+  readonly jobs: EnqueuedJob[] = []
+  readonly fetched: FetchedRow[] = []
+  /** Set once the policies have spoken. */
+  mask: Mask | undefined
+  /** Whether the caller writes the queries, as with built-in tools, and so may not probe masked fields. */
+  callerQueries = false
+  /** What left the transaction unfit to commit, even if the handler caught it. */
+  failure: EngineError | undefined
+  #tx: Transaction | undefined
+  #standalone: QueryOptions | undefined
+  #ended = false
+
+  constructor(runtime: DataRuntime, subject: Principal, tool?: string) {
+    this.runtime = runtime
+    this.viewer = runtime.viewers(subject)
+    this.tool = tool
+  }
+
+  get started(): boolean {
+    return this.#tx !== undefined
+  }
+
+  /** For work that only reads: if no transaction is open yet, none will be. */
+  readWithoutTransaction(options: QueryOptions = {}): void {
+    if (!this.#tx) this.#standalone = options
+  }
+
+  query<Row = TextRow>(sql: string, values?: readonly Text[], options?: QueryOptions): Promise<Row[]> {
+    return this.run(undefined, sql, values, options)
+  }
+
+  /** Like `query`, with failures explained in terms of what `view` shows. */
+  async run<Row = TextRow>(
+    view: View | undefined,
+    sql: string,
+    values?: readonly Text[],
+    options?: QueryOptions,
+  ): Promise<Row[]> {
+    this.assertUsable()
+    try {
+      if (this.#standalone) return await this.runtime.db.query<Row>(sql, values, options ?? this.#standalone)
+      this.#tx ??= this.runtime.db.begin()
+      return await this.#tx.query<Row>(sql, values, options)
+    } catch (error) {
+      throw this.fail(explainFailure(error, this.viewer, view))
+    }
+  }
+
+  assertUsable(): void {
+    if (this.failure) throw this.failure
+    if (!this.#ended) return
+    throw new EngineError('tool.failed', {
+      message: 'This call has ended, and its data access with it.',
+      hint: 'Await every read and write before the handler returns.',
+    })
+  }
+
+  /** Dooms the transaction. Answers with the first failure, since later ones only follow from it. */
+  fail(error: EngineError): EngineError {
+    this.failure ??= error
+    return this.failure
+  }
+
+  /** Refuses before a write that would take the call past its limit of changed rows. */
+  reserve(rows: number): void {
+    const limit = this.runtime.settings.limits.changedRows
+    if (this.changes.length + rows <= limit) return
+    throw new EngineError('data.tooManyRows', {
+      message: `This call would change more than ${limit} rows (limits.changedRows).`,
+      hint: 'Split the work into smaller calls.',
+    })
+  }
+
+  /** Commits. The statements that `last` starts travel with the COMMIT. */
+  async commit(last: (tx: Queryable) => Promise<unknown>): Promise<void> {
+    this.assertUsable()
+    this.#ended = true
+    this.#tx ??= this.runtime.db.begin()
+    const outcomes = await Promise.allSettled([last(this.#tx), this.#tx.commit()])
+    for (const outcome of outcomes) {
+      if (outcome.status === 'rejected') throw this.fail(explainFailure(outcome.reason, this.viewer))
+    }
+  }
+
+  async rollback(): Promise<void> {
+    this.#ended = true
+    await this.#tx?.rollback()
+  }
+}

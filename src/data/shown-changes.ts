@@ -1,0 +1,134 @@
+import { matchedGrants, matchesSql } from '../access/scope.ts'
+import type { View } from '../access/view.ts'
+import type { Viewer } from '../access/viewer.ts'
+import type { RowImage } from '../audit/event.ts'
+import type { DataObject, Grant, Table } from '../catalog/model.ts'
+import type { Change } from '../contract/data.ts'
+import type { Queryable } from '../db/database.ts'
+import { quoteText } from '../db/sql.ts'
+import { decodeGranted, idOf, type RowChange, targetName } from './images.ts'
+import { SingleStatement } from './statements.ts'
+
+/** Images as rows of their table, each with its position `"$n"`. A column that an image lacks is null. */
+function imageRowsSql({ columns }: Table, images: string): string {
+  const values = columns.map(({ name, sql, type }) => `(image->>${quoteText(name)})::${type.sql} AS ${sql}`)
+  return `SELECT n AS "$n", ${values.join(', ')} FROM jsonb_array_elements(${images}) WITH ORDINALITY images(image, n)`
+}
+
+/** Lets a scope find a parent among rows that are not in the database: deleted, or only previewed. */
+class OverlaidStatement extends SingleStatement {
+  readonly #absent: readonly RowChange[]
+  readonly #sources = new Map<Table, string>()
+
+  constructor(viewer: Viewer, absent: readonly RowChange[]) {
+    super(viewer)
+    this.#absent = absent
+  }
+
+  override source({ table }: DataObject): string {
+    let source = this.#sources.get(table)
+    if (source !== undefined) return source
+    const images = this.#absent
+      .filter((row) => row.table === table)
+      .map(({ before, after }) => before ?? after)
+    const stored = table.columns.map(({ sql, type }) => `${sql}::${type.sql} AS ${sql}`).join(', ')
+    source =
+      images.length === 0
+        ? table.sql
+        : `(SELECT 0::bigint AS "$n", ${stored} FROM ${table.sql}
+            UNION ALL ${imageRowsSql(table, this.bind(JSON.stringify(images), 'jsonb'))})`
+    this.#sources.set(table, source)
+    return source
+  }
+}
+
+/**
+ * For each image, the view's grants whose scope holds it. `absent` are changes whose rows may stand in for
+ * parents that the database does not hold.
+ */
+export async function grantsOverImages(
+  db: Queryable,
+  viewer: Viewer,
+  view: View,
+  images: readonly RowImage[],
+  absent: readonly RowChange[] = [],
+): Promise<(readonly Grant[])[]> {
+  const { object, grants } = view
+  const unconditional = !object.tenant && grants.every(({ read }) => !read || read.kind === 'all')
+  if (unconditional || images.length === 0) return images.map(() => grants)
+  const statement = new OverlaidStatement(viewer, absent)
+  const rows = imageRowsSql(object.table, statement.bind(JSON.stringify(images), 'jsonb'))
+  const sql = `SELECT ${matchesSql(statement, view, 't')} AS grants FROM (${rows}) t ORDER BY t."$n"`
+  const found = await db.query<{ grants: string }>(sql, statement.values, { unprepared: true })
+  return found.map((row) => matchedGrants(view, row.grants))
+}
+
+export interface ShownChange {
+  /** Undefined where the viewer may see neither the row before nor the row after. */
+  readonly change: Change | undefined
+  /** Whether the viewer sees the row on both sides, and every field that was written. */
+  readonly whole: boolean
+}
+
+/**
+ * Changes as a viewer may see them. Each image is judged as it is, and one that is out of scope shrinks to its
+ * key. A row of a table that is no object has no grants: it shows only as an operation on that table, and only
+ * if `namesTables` is set and the change that caused it shows.
+ */
+export async function showChanges(
+  db: Queryable,
+  viewer: Viewer,
+  changes: readonly RowChange[],
+  namesTables = false,
+): Promise<ShownChange[]> {
+  const absent = changes.filter(({ operation }) => operation !== 'update')
+  const readers = new Map<RowImage, readonly Grant[]>()
+  for (const object of new Set(changes.map((change) => change.object))) {
+    const view = object && viewer.profile.view(object)
+    if (!view) continue
+    const images = changes
+      .filter((change) => change.object === object)
+      .flatMap(({ before, after }) => [before, after])
+      .filter((image) => image !== null)
+    const matched = await grantsOverImages(db, viewer, view, images, absent)
+    for (const [index, image] of images.entries())
+      readers.set(image, matched[index]?.filter(({ read }) => read) ?? [])
+  }
+
+  let causeShows = false
+  return changes.map((change): ShownChange => {
+    const { operation, object, before, after, written } = change
+    const facts = { operation, object: targetName(change), ...(change.cascade && { cascade: true as const }) }
+    if (!object) {
+      const shows = namesTables && causeShows
+      return { change: shows ? { ...facts, id: null, before: null, after: null } : undefined, whole: shows }
+    }
+    const sides = [before, after].filter((image) => image !== null).map((image) => readers.get(image) ?? [])
+    const shows = sides.some((grants) => grants.length > 0)
+    if (!change.cascade) causeShows = shows
+    if (!shows) return { change: undefined, whole: false }
+    const decode = (image: RowImage | null) => image && decodeGranted(object, readers.get(image) ?? [], image)
+    const writtenFields = [...object.fields.values()].filter(
+      ({ column, omitFromAudit, stamp }) => written.includes(column.name) && !omitFromAudit && !stamp,
+    )
+    const seesAll = (grants: readonly Grant[]) =>
+      grants.length > 0 && writtenFields.every((field) => grants.some(({ fields }) => fields.has(field)))
+    return {
+      change: {
+        ...facts,
+        id: idOf(change, before ?? after ?? {}),
+        before: decode(before),
+        after: decode(after),
+      },
+      whole: sides.every(seesAll),
+    }
+  })
+}
+
+/** What a list of changes cannot show. Names only objects in `visible`. */
+export function triggerWarnings(changes: readonly RowChange[], visible: (name: string) => boolean): string[] {
+  const names = new Set(changes.filter(({ table }) => table.hasTriggers).map(targetName))
+  return [...names]
+    .filter(visible)
+    .map((name) => `${name} has triggers. What they do to other tables is not shown or undone.`)
+}

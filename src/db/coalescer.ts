@@ -1,0 +1,43 @@
+interface Waiting<Request, Reply> {
+  readonly request: Request
+  resolve(reply: Reply): void
+  reject(error: unknown): void
+}
+
+const MAX_GROUP = 256
+
+/**
+ * Gathers the requests of one turn of the event loop, and those that arrive while a statement is in flight,
+ * into one run. It never waits on a timer, so a lone request loses nothing.
+ */
+export class Coalescer<Request, Reply> {
+  readonly #run: (requests: Request[]) => Promise<readonly Reply[]>
+  readonly #waiting: Waiting<Request, Reply>[] = []
+  #busy = false
+
+  /** `run` answers with one reply for each request, in order. */
+  constructor(run: (requests: Request[]) => Promise<readonly Reply[]>) {
+    this.#run = run
+  }
+
+  submit(request: Request): Promise<Reply> {
+    return new Promise((resolve, reject) => {
+      this.#waiting.push({ request, resolve, reject })
+      if (this.#busy) return
+      this.#busy = true
+      setImmediate(this.#flush)
+    })
+  }
+
+  readonly #flush = async (): Promise<void> => {
+    const group = this.#waiting.splice(0, MAX_GROUP)
+    try {
+      const replies = await this.#run(group.map(({ request }) => request))
+      for (const [index, { resolve }] of group.entries()) resolve(replies[index] as Reply)
+    } catch (error) {
+      for (const { reject } of group) reject(error)
+    }
+    if (this.#waiting.length > 0) setImmediate(this.#flush)
+    else this.#busy = false
+  }
+}

@@ -1,0 +1,117 @@
+import type { DataObject, Field, Relation } from '../catalog/model.ts'
+import { EngineError } from '../contract/errors.ts'
+import { suggestName } from '../contract/problems.ts'
+
+/** How a value in a filter becomes PostgreSQL's text. */
+export interface Operand {
+  readonly sqlType: string
+  /** Equal for operands that encode alike. */
+  readonly form: string
+  encode(value: unknown): string
+}
+
+/** What a query may name and see. A caller looks through their grants; a grant's own `where` sees all. */
+export interface Lens {
+  fields(object: DataObject): ReadonlyMap<string, Field>
+  relations(object: DataObject): ReadonlyMap<string, Relation>
+  /** The condition under which a field shows, where it does not on every row. */
+  shown(object: DataObject, field: Field, alias: string): string | undefined
+  /** The condition for the rows that may be seen. */
+  rows(object: DataObject, alias: string): string
+  source(object: DataObject): string
+  /** Called for each field that a query tests, sorts or sums. Throws where that would expose it. */
+  probe(field: Field, operand?: unknown): void
+  value(value: unknown, operand: Operand): string
+  alias(): string
+}
+
+export interface FieldPath {
+  readonly steps: readonly Relation[]
+  readonly object: DataObject
+  readonly field: Field
+}
+
+export function unknownField(object: DataObject, name: string, known: Iterable<string>): EngineError {
+  return new EngineError('data.unknownField', {
+    message: `${object.name} has no field "${name.slice(0, 200)}".`,
+    hint: suggestName(name, known),
+  })
+}
+
+export function invalidQuery(message: string, hint: string): EngineError {
+  return new EngineError('data.invalidQuery', { message, hint })
+}
+
+export function fieldOf(lens: Pick<Lens, 'fields'>, object: DataObject, name: string): Field {
+  const fields = lens.fields(object)
+  const field = fields.get(name)
+  if (!field) throw unknownField(object, String(name), fields.keys())
+  return field
+}
+
+/** Finds a relation by its own name, or by the name of the field that holds it. */
+export function relationOf(
+  lens: Pick<Lens, 'relations'>,
+  object: DataObject,
+  name: string,
+): Relation | undefined {
+  const relations = lens.relations(object)
+  return relations.get(name) ?? [...relations.values()].find(({ many, own }) => !many && own.name === name)
+}
+
+const MAX_STEPS = 8
+
+/** Resolves `customer_id.country`. A field whose own name has a dot in it comes first. */
+export function followPath(lens: Lens, start: DataObject, path: string): FieldPath {
+  const steps: Relation[] = []
+  let object = start
+  let rest = String(path)
+  while (!lens.fields(object).has(rest)) {
+    const dot = rest.indexOf('.')
+    const step = dot < 0 ? undefined : relationOf(lens, object, rest.slice(0, dot))
+    if (!step) break
+    if (steps.push(step) > MAX_STEPS) {
+      throw invalidQuery(`A path may follow at most ${MAX_STEPS} relations.`, 'Start from a nearer object.')
+    }
+    object = step.object
+    rest = rest.slice(dot + 1)
+  }
+  return { steps, object, field: fieldOf(lens, object, rest) }
+}
+
+export function allOf(conditions: readonly (string | undefined)[]): string {
+  const real = conditions.filter((condition) => condition !== undefined && condition !== 'TRUE')
+  return real.length > 1 ? `(${real.join(' AND ')})` : (real[0] ?? 'TRUE')
+}
+
+export function anyOf(conditions: readonly string[]): string {
+  return conditions.length > 1 ? `(${conditions.join(' OR ')})` : (conditions[0] ?? 'FALSE')
+}
+
+const NUMERIC = new Set(['integer', 'bigint', 'decimal'])
+
+/** A relation needs no foreign key, so its two sides may be of types that only compare as text. */
+export function linkSql(own: Field, ownSql: string, other: Field, otherSql: string): string {
+  const [a, b] = [own.column.type.kind, other.column.type.kind]
+  const comparable = a === b || (NUMERIC.has(a) && NUMERIC.has(b))
+  return comparable ? `${otherSql} = ${ownSql}` : `${otherSql}::text = ${ownSql}::text`
+}
+
+/** The condition that joins the visible rows of a relation, as `to`, to the row `from`. */
+export function stepSql(lens: Lens, object: DataObject, step: Relation, from: string, to: string): string {
+  lens.probe(step.own)
+  lens.probe(step.other)
+  return allOf([
+    linkSql(step.own, `${from}.${step.own.column.sql}`, step.other, `${to}.${step.other.column.sql}`),
+    lens.shown(object, step.own, from),
+    lens.shown(step.object, step.other, to),
+    lens.rows(step.object, to),
+  ])
+}
+
+/** A field's value, which is null on the rows where it does not show. */
+export function valueSql(lens: Lens, object: DataObject, field: Field, alias: string): string {
+  const column = `${alias}.${field.column.sql}`
+  const shown = lens.shown(object, field, alias)
+  return shown ? `(CASE WHEN ${shown} THEN ${column} END)` : column
+}
