@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs'
 import { join, relative, resolve } from 'node:path'
 import type { EngineConfig } from '../contract/config.ts'
 import { listPolicyFiles, listToolFiles } from '../tools/loader.ts'
-import { findConfigFile } from './project-files.ts'
+import { findConfigFile } from '../config/project-files.ts'
 
 export const BUILT = {
   tools: 'dist/tools',

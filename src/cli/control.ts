@@ -5,7 +5,7 @@ import { createInterface } from 'node:readline'
 import { resolveSettings } from '../config/settings.ts'
 import type { CommandInput } from './command.ts'
 import type { Project } from './project.ts'
-import { stateFolder } from './project-files.ts'
+import { stateFolder } from '../config/project-files.ts'
 
 // The embedded database admits one process. That process runs the commands of the others, over one loopback
 // HTTP request each, with a line of JSON for each frame in either direction.

@@ -3,7 +3,7 @@ import { CONFIG_SOURCE } from '../config/settings.ts'
 import { isEngineError, messageOf } from '../contract/errors.ts'
 import { StartupError } from '../contract/problems.ts'
 import { CommandError } from './command.ts'
-import { findConfigFile } from './project-files.ts'
+import { findConfigFile } from '../config/project-files.ts'
 
 /** What a person is told of an error. Only a fault in code shows its stack. */
 export function describeFailure(error: unknown): string {

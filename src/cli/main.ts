@@ -6,6 +6,9 @@ import { createProgram } from './program.ts'
 import { runCommand } from './run.ts'
 import { createTerminal, type Terminal } from './terminal.ts'
 
+/** One Ctrl-C arrives twice when npm, or the parent of a worker, passes it on. */
+const SIGNAL_ECHO_MS = 1_000
+
 const interrupted = new AbortController()
 const terminal: Terminal = createTerminal({
   get stdin() {
@@ -20,9 +23,15 @@ const terminal: Terminal = createTerminal({
   signal: interrupted.signal,
 })
 
-/** The first signal asks the command to finish; a second one ends the process at once. */
+/** A signal asks the command to finish. A later one ends the process at once. */
 function stopGentlyOnSignals(): void {
-  for (const signal of ['SIGINT', 'SIGTERM'] as const) process.once(signal, () => interrupted.abort())
+  let firstAt: number | undefined
+  const stop = () => {
+    firstAt ??= Date.now()
+    if (Date.now() - firstAt > SIGNAL_ECHO_MS) process.exit(1)
+    interrupted.abort()
+  }
+  process.on('SIGINT', stop).on('SIGTERM', stop)
 }
 
 function typedGroup(words: readonly string[]): string | undefined {

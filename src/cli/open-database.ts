@@ -1,16 +1,21 @@
 import { createLog } from '../config/log.ts'
+import type { Database } from '../db/database.ts'
 import { openDatabase } from '../db/open.ts'
 import type { OpenDatabase } from './command.ts'
 import { type Project, settingsOf } from './project.ts'
+
+export function openProjectDatabase(project: Project): Promise<Database> {
+  const settings = settingsOf(project)
+  return openDatabase(settings, createLog(settings.log))
+}
 
 export async function withDatabase<T>(
   project: Project,
   work: (opened: OpenDatabase) => Promise<T>,
 ): Promise<T> {
-  const settings = settingsOf(project)
-  const db = await openDatabase(settings, createLog(settings.log))
+  const db = await openProjectDatabase(project)
   try {
-    return await work({ project, settings, db })
+    return await work({ project, settings: settingsOf(project), db })
   } finally {
     await db.close()
   }

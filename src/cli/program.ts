@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option, Command as Program } from 'commander'
+import { VERSION } from '../contract/version.ts'
 import type { Command, CommandInput, OptionSpec } from './command.ts'
 import { COMMAND_GROUPS } from './command-list.ts'
-import { packageVersion } from './version.ts'
 
 type Run = (command: Command, input: CommandInput) => Promise<void>
 
@@ -9,7 +9,7 @@ type Run = (command: Command, input: CommandInput) => Promise<void>
 export function createProgram(commands: readonly Command[], run: Run): Program {
   const program = new Program('weave')
     .description('Governed tools for AI agents on PostgreSQL')
-    .version(packageVersion())
+    .version(VERSION)
     .option('-C, --project <folder>', 'run in this project folder')
     .showHelpAfterError('Add --help to see the usage.')
     .hook('preAction', () => {

@@ -1,12 +1,11 @@
 import { join } from 'node:path'
 import { resolveSettings } from '../config/settings.ts'
 import type { EngineConfig, Settings } from '../contract/config.ts'
-import { isObject } from '../contract/json.ts'
-import { type Problem, StartupError, throwIfProblems } from '../contract/problems.ts'
-import { importFile } from '../tools/import-file.ts'
+import { type Problem, throwIfProblems } from '../contract/problems.ts'
+import { importConfig } from '../tools/import-file.ts'
 import { type Build, pointAtBuild, pointAtSources, readBuild } from './build-record.ts'
 import { CommandError } from './command.ts'
-import { findConfigFile, loadEnvFile, stateFolder } from './project-files.ts'
+import { findConfigFile, loadEnvFile, stateFolder } from '../config/project-files.ts'
 
 export interface Project {
   /** The current folder. */
@@ -62,14 +61,4 @@ export function settingsOf(project: Project): Settings {
   const settings = resolveSettings(project.config, problems)
   throwIfProblems(problems)
   return settings
-}
-
-async function importConfig(file: string): Promise<EngineConfig> {
-  const problems: Problem[] = []
-  const exports = await importFile(file, problems)
-  throwIfProblems(problems)
-  if (isObject(exports?.default)) return exports.default
-  throw new StartupError([
-    { file, message: 'Its default export is not an object.', fix: 'Write `export default { … }`.' },
-  ])
 }

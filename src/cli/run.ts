@@ -1,3 +1,4 @@
+import { Console } from 'node:console'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { isEngineError } from '../contract/errors.ts'
 import type { Command, CommandInput } from './command.ts'
@@ -11,6 +12,8 @@ const LOCK_POLL_MS = 200
 export async function runCommand(command: Command, input: CommandInput, terminal: Terminal): Promise<number> {
   const run = async (opened: object) => (await command.run({ ...input, ...opened, terminal })) ?? 0
   if (command.needs === 'nothing') return run({})
+  // Standard output may carry MCP or JSON, which a stray `console.log` in the project would corrupt.
+  globalThis.console = new Console(process.stderr)
   const project = await loadProject({ configOptional: command.needs !== 'engine' })
   if (command.needs === 'project') return run({ project, settings: settingsOf(project) })
   if (!project.embedded) return runHere(project, command, run)

@@ -1,3 +1,4 @@
+import { once } from 'node:events'
 import type { Readable, Writable } from 'node:stream'
 import { escapeLines, safeJson } from './render.ts'
 
@@ -38,4 +39,9 @@ export function createTerminal(streams: TerminalStreams): Terminal {
     warn: (text) => void streams.stderr.write(`${escapeLines(text)}\n`),
     json: (value) => void streams.stdout.write(`${safeJson(value, 2)}\n`),
   }
+}
+
+/** Resolves when the command is asked to stop. */
+export async function untilStopped({ signal }: Terminal): Promise<void> {
+  if (!signal.aborted) await once(signal, 'abort')
 }

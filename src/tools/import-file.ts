@@ -1,16 +1,17 @@
 import { createRequire, register } from 'node:module'
 import { extname } from 'node:path'
 import { pathToFileURL } from 'node:url'
+import type { EngineConfig } from '../contract/config.ts'
 import { messageOf } from '../contract/errors.ts'
 import { isObject, type JsonObject } from '../contract/json.ts'
-import type { Problem } from '../contract/problems.ts'
+import { type Problem, StartupError, throwIfProblems } from '../contract/problems.ts'
 import { isProjectFile, RELOAD_PARAMETER } from './module-hooks.ts'
 
 let hooksInstalled: Promise<void> | undefined
 let reloads = 0
 
 /** Teaches this process to import TypeScript. It starts a thread, so JavaScript projects go without. */
-export function installModuleHooks(): Promise<void> {
+function installModuleHooks(): Promise<void> {
   return (hooksInstalled ??= import('tsx/esm/api').then((tsx) => {
     tsx.register()
     register(`./module-hooks${extname(import.meta.url)}`, import.meta.url)
@@ -35,6 +36,11 @@ export async function importFile(file: string, problems: Problem[]): Promise<Jso
     // CommonJS that was compiled from an ES module has its real exports one level down.
     return isObject(exports.default) && exports.default.__esModule === true ? exports.default : exports
   } catch (error) {
+    if (reloads === 0 && /^Cannot find package '(toolweave|zod)'/.test(messageOf(error))) {
+      // The hooks supply these two. Node remembers a failed import, so the file needs a new address too.
+      await forgetProjectFiles()
+      return importFile(file, problems)
+    }
     const cause = messageOf(error).replace(/^Transform failed with \d+ errors?:\s*/, '')
     problems.push({
       file,
@@ -44,6 +50,17 @@ export async function importFile(file: string, problems: Problem[]): Promise<Jso
     })
     return undefined
   }
+}
+
+/** Gives a config file's default export, not yet checked. */
+export async function importConfig(file: string): Promise<EngineConfig> {
+  const problems: Problem[] = []
+  const exports = await importFile(file, problems)
+  throwIfProblems(problems)
+  if (isObject(exports?.default)) return exports.default
+  throw new StartupError([
+    { file, message: 'Its default export is not an object.', fix: 'Write `export default { … }`.' },
+  ])
 }
 
 function lineIn(file: string, error: unknown): Pick<Problem, 'place'> {

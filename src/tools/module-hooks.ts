@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs'
 import type { ResolveHook } from 'node:module'
 import { fileURLToPath } from 'node:url'
 import { BroadcastChannel } from 'node:worker_threads'
@@ -8,6 +9,7 @@ export const IMPORTS_CHANNEL = 'toolweave.imports'
 
 const ENGINE_FOLDER = new URL('..', import.meta.url).href
 const SUPPLIED = /^(toolweave|zod)(\/|$)/
+const MODULE_SYNTAX = /^\s*(import|export)(\s+\w|\s*[{*'"])/m
 
 export function isProjectFile(url: string): boolean {
   return url.startsWith('file:') && !url.includes('/node_modules/') && !url.startsWith(ENGINE_FOLDER)
@@ -35,6 +37,17 @@ export const resolve: ResolveHook = async (specifier, context, next) => {
     channel.postMessage(fileURLToPath(url))
     channel.close()
   }
-  // TypeScript is an ES module whatever package.json says, as it is once `weave build` has compiled it.
-  return { ...resolved, url: url.href, ...(url.pathname.endsWith('.ts') && { format: 'module' }) }
+  if (resolved.format === 'module' || !isEsModule(url)) return { ...resolved, url: url.href }
+  // tsx marks what it takes for CommonJS, which would give one file two addresses and so two instances.
+  for (const name of [...url.searchParams.keys()])
+    if (name.startsWith('tsx-commonjs')) url.searchParams.delete(name)
+  return { ...resolved, url: url.href, format: 'module' }
+}
+
+/** Whatever package.json says, as that is what the file becomes in `weave build`. */
+function isEsModule(url: URL): boolean {
+  return (
+    url.pathname.endsWith('.ts') ||
+    (url.pathname.endsWith('.js') && MODULE_SYNTAX.test(readFileSync(url, 'utf8')))
+  )
 }

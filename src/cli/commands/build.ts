@@ -1,0 +1,73 @@
+import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs'
+import { extname, join, relative } from 'node:path'
+import { resolveSettings } from '../../config/settings.ts'
+import { type Problem, throwIfProblems } from '../../contract/problems.ts'
+import { listPolicyFiles, listToolFiles } from '../../tools/loader.ts'
+import { BUILT, type BuildRecord, hashFile } from '../build-record.ts'
+import { defineCommand } from '../command.ts'
+import { compile } from '../compile.ts'
+import { loadProject } from '../project.ts'
+import { writeFile } from '../write-files.ts'
+
+export const commands = [
+  defineCommand({
+    name: 'build',
+    summary: 'Compile the config, tools and policies to dist/',
+    needs: 'nothing',
+    async run({ terminal }) {
+      const { root, configFile, config } = await loadProject({ ignoreBuild: true, requireUrl: true })
+      // The config is checked at start-up: its keys and URL are often not there when it is built.
+      const settings = resolveSettings(config, [])
+      const sourceOf = (configured: unknown, name: 'tools' | 'policies') => {
+        if (typeof configured === 'string' && configured !== join(root, BUILT[name])) return configured
+        const usual = join(root, name)
+        return configured !== undefined || existsSync(usual) ? usual : undefined
+      }
+      const toolsDir = sourceOf(settings.toolsDir, 'tools')
+      const policiesDir =
+        typeof settings.policies === 'string' ? sourceOf(settings.policies, 'policies') : undefined
+
+      const problems: Problem[] = []
+      const tools = toolsDir ? entries(listToolFiles(toolsDir, problems), toolsDir, BUILT.tools) : []
+      const policies = policiesDir
+        ? entries(listPolicyFiles(policiesDir, problems), policiesDir, BUILT.policies)
+        : []
+      throwIfProblems(problems)
+      const configEntry = configFile ? [{ in: configFile, out: withoutExtension(BUILT.config) }] : []
+      const { outputs, inputs } = await compile(root, [...configEntry, ...tools, ...policies])
+
+      clearOutput(root, [
+        BUILT.shared,
+        ...(toolsDir ? [BUILT.tools] : []),
+        ...(policiesDir ? [BUILT.policies] : []),
+      ])
+      for (const [path, text] of outputs) writeFile(path, text)
+      const record: BuildRecord = {
+        toolsDir: toolsDir && relative(root, toolsDir),
+        policiesDir: policiesDir && relative(root, policiesDir),
+        hashes: Object.fromEntries(inputs.map((path) => [path, hashFile(join(root, path))])),
+      }
+      // Written last, so that a build that was cut short is no build.
+      writeFile(join(root, BUILT.record), JSON.stringify(record, null, 2))
+      terminal.print(`Built dist/ from the config, ${tools.length} tool and ${policies.length} policy files.`)
+    },
+  }),
+]
+
+const withoutExtension = (path: string) => path.slice(0, -extname(path).length)
+
+function entries(files: readonly string[], folder: string, outFolder: string) {
+  return files.map((file) => ({ in: file, out: join(outFolder, withoutExtension(relative(folder, file))) }))
+}
+
+/** The rest of dist/ may be the project's own, so only these folders are emptied and marked as ES modules. */
+function clearOutput(root: string, folders: readonly string[]): void {
+  const manifest = join(root, 'package.json')
+  const isModule = existsSync(manifest) && /"type"\s*:\s*"module"/.test(readFileSync(manifest, 'utf8'))
+  rmSync(join(root, BUILT.record), { force: true })
+  for (const folder of folders) {
+    rmSync(join(root, folder), { recursive: true, force: true })
+    mkdirSync(join(root, folder), { recursive: true })
+    if (!isModule) writeFile(join(root, folder, 'package.json'), '{ "type": "module" }\n')
+  }
+}

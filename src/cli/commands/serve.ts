@@ -1,0 +1,51 @@
+import cluster from 'node:cluster'
+import type { AddressInfo } from 'node:net'
+import { CommandError, defineCommand } from '../command.ts'
+import {
+  type Address,
+  addressOf,
+  allowingHost,
+  announce,
+  explainListenFailure,
+  LISTEN_OPTIONS,
+} from '../listen.ts'
+import { reportBadConfig, withEngine } from '../open-engine.ts'
+import { loadProject, type Project } from '../project.ts'
+import { type Terminal, untilStopped } from '../terminal.ts'
+
+export const commands = [
+  defineCommand({
+    name: 'serve',
+    summary: 'Run the project in production: from dist/ if that is current, or else from the sources',
+    options: {
+      ...LISTEN_OPTIONS,
+      workers: { value: 'count', type: 'integer', default: 1, help: 'processes that share the port' },
+    },
+    needs: 'nothing',
+    interactive: true,
+    async run({ options, terminal }) {
+      if (options.workers < 1) throw new CommandError('--workers must be at least 1.')
+      const project = await loadProject({ requireUrl: true })
+      const address = addressOf(options)
+      if (project.build?.staleBecause && cluster.isPrimary) {
+        terminal.warn(
+          `dist/ is out of date (${project.build.staleBecause}), so the sources are served. Run \`weave build\`.`,
+        )
+      }
+      if (options.workers === 1) return serve(allowingHost(project, address), address, terminal)
+
+      await reportBadConfig(project)
+      const { runWorkers } = await import('../workers.ts')
+      return runWorkers(project, address, options.workers, terminal)
+    },
+  }),
+]
+
+function serve(project: Project, address: Address, terminal: Terminal): Promise<void> {
+  return withEngine(project, { migrate: false, share: true }, async ({ engine: { app }, settings }) => {
+    await app.listen({ ...address }).catch(explainListenFailure)
+    const { port } = app.server.address() as AddressInfo
+    if (cluster.isPrimary) announce(terminal, settings, { ...address, port })
+    await untilStopped(terminal)
+  })
+}
