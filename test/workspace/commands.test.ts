@@ -120,6 +120,7 @@ describe('refusals', () => {
     ['cat "`pwd`"', /substitution/],
     ['cat "$HOME"', /substitution/],
     ['cat {a,b}', /Brace/],
+    ['cat *a*a*a*a*b', /stars/],
     [`cat 'n.txt`, /unterminated/],
     ['cat "n.txt\\"', /unterminated/],
     [' ', /empty/],

@@ -7,6 +7,8 @@ import type { Word } from './words.ts'
 
 const MAX_GLOB_MATCHES = 5_000
 const MAX_GLOB_FOLDERS = 20_000
+/** Matching backtracks, and each further star multiplies its worst case by the length of a name. */
+const MAX_STARS = 3
 const SHELL_GLOB = { nobrace: true, noextglob: true, nonegate: true, posix: true }
 
 /** Checks a path that a command is to read, and spells it so that no program takes it for anything else. */
@@ -31,6 +33,10 @@ export async function checkOperands(root: string, words: readonly Word[]): Promi
 /** Walks down from the root by what each folder lists, so it never enters or names a link or a special file. */
 async function expandGlob(root: string, glob: string): Promise<string[]> {
   const segments = glob.split('/').filter((segment) => segment !== '' && segment !== '.')
+  if (segments.some((segment) => segment.split(/\*+/).length > MAX_STARS + 1)) {
+    const message = `${quoted(glob)} has more than ${MAX_STARS} stars in one name.`
+    throw refusal('command', message, 'Use find -name, which takes any pattern.')
+  }
   const matchers = segments.map((segment) => picomatch(segment, SHELL_GLOB))
   const onlyFolders = glob.endsWith('/')
   const matches = new Set<string>()
