@@ -94,8 +94,17 @@ export async function collectStream(
       onDelta({ type: `${type}-delta`, text: part.delta })
     }
   }
-  if (!finish) throw new Error('The stream ended before the reply was complete.')
+  if (!finish || isMadeUp(finish)) throw new Error('The stream ended before the reply was complete.')
   return { content, finishReason: finish.finishReason, usage: finish.usage }
+}
+
+/** Some providers finish a stream that merely stopped, with no reason and no usage. */
+function isMadeUp({ finishReason, usage }: Omit<Generated, 'content'>): boolean {
+  const hasNoReason =
+    typeof finishReason === 'string'
+      ? finishReason === 'unknown'
+      : finishReason.unified === 'other' && !finishReason.raw
+  return hasNoReason && toUsage(usage).outputTokens === 0
 }
 
 type WordsPart = Extract<LanguageModelV3StreamPart, { type: `${Words['type']}-${string}` }>

@@ -37,6 +37,7 @@ export interface ModelRequest {
   readonly onDelta: ((delta: Delta) => void) | undefined
 }
 
+const BROKEN_OFF = new Set(['error', 'content-filter', 'interrupted'])
 const FIRST_RETRY_MS = 1_000
 const MAX_RETRY_MS = 60_000
 
@@ -90,7 +91,7 @@ async function askOnce(request: ModelRequest, passOn: (delta: Delta) => void): P
       ? await collectStream((await model.doStream(options)).stream, passOn)
       : await model.doGenerate(options),
   )
-  if (reply.finishReason === 'error' || reply.finishReason === 'content-filter') {
+  if (BROKEN_OFF.has(reply.finishReason)) {
     throw new Error(`The provider ended the reply with "${reply.finishReason}".`)
   }
   return reply

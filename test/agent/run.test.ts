@@ -307,6 +307,19 @@ describe('streaming', () => {
     expect((await agent.run()).text).toBe('Back.')
   })
 
+  test('a stream that a provider finishes with no reason and no usage is no answer', async () => {
+    const finish = {
+      type: 'finish',
+      finishReason: { unified: 'other' },
+      usage: { inputTokens: {}, outputTokens: {} },
+    }
+    const doStream = () => ({
+      stream: ReadableStream.from([{ type: 'text-delta', id: 0, delta: 'Half' }, finish]),
+    })
+    const agent = new Agent({ model: { ...scriptedModel([]), doStream }, tools: [] })
+    await expect(collect(agent.stream('Go'))).rejects.toThrow('ended before the reply was complete')
+  })
+
   test('stream throws when the run fails', async () => {
     const agent = new Agent({ model: scriptedModel([new Error('No credit')]), tools: [] })
     await expect(collect(agent.stream('Go'))).rejects.toThrow('The model failed: No credit')
