@@ -1,5 +1,4 @@
 import { createRequire, register } from 'node:module'
-import { extname } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import type { EngineConfig } from '../contract/config.ts'
 import { messageOf } from '../contract/errors.ts'
@@ -11,10 +10,12 @@ let hooksInstalled: Promise<void> | undefined
 let reloads = 0
 
 /** Teaches this process to import TypeScript. It starts a thread, so JavaScript projects go without. */
-function installModuleHooks(): Promise<void> {
-  return (hooksInstalled ??= import('tsx/esm/api').then((tsx) => {
+async function installModuleHooks(): Promise<void> {
+  // Whatever runs this package from its sources imports TypeScript already.
+  if (import.meta.url.endsWith('.ts')) return
+  await (hooksInstalled ??= import('tsx/esm/api').then((tsx) => {
+    register('./module-hooks.js', import.meta.url)
     tsx.register()
-    register(`./module-hooks${extname(import.meta.url)}`, import.meta.url)
   }))
 }
 

@@ -3,7 +3,7 @@ import type { ResolveHook } from 'node:module'
 import { fileURLToPath } from 'node:url'
 import { BroadcastChannel } from 'node:worker_threads'
 
-// This file runs on Node's loader thread, in front of tsx. The main thread imports only these names.
+// This file runs on Node's loader thread, between tsx and Node's own resolver. The main thread imports only these names.
 export const RELOAD_PARAMETER = 'weave-reload'
 export const IMPORTS_CHANNEL = 'toolweave.imports'
 
@@ -37,11 +37,7 @@ export const resolve: ResolveHook = async (specifier, context, next) => {
     channel.postMessage(fileURLToPath(url))
     channel.close()
   }
-  if (resolved.format === 'module' || !isEsModule(url)) return { ...resolved, url: url.href }
-  // tsx marks what it takes for CommonJS, which would give one file two addresses and so two instances.
-  for (const name of [...url.searchParams.keys()])
-    if (name.startsWith('tsx-commonjs')) url.searchParams.delete(name)
-  return { ...resolved, url: url.href, format: 'module' }
+  return { ...resolved, url: url.href, ...(isEsModule(url) && { format: 'module' }) }
 }
 
 /** Whatever package.json says, as that is what the file becomes in `weave build`. */
