@@ -51,7 +51,7 @@ export const commands = [
   }),
 ]
 
-async function findSubject(
+export async function findSubject(
   { engine, settings: { auth, identities } }: OpenEngine,
   reference: string,
 ): Promise<Principal> {
