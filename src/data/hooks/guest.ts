@@ -33,8 +33,7 @@ export const DATA_METHODS = ['find', 'findOne', 'aggregate', 'create', 'update',
 
 /**
  * Runs inside QuickJS before the hook's module. The guest is given no host function at all: the host hands it
- * JSON text through `start` and `reply`, and collects JSON text through `report`.
- * It is compiled for every call, so it is kept short.
+ * JSON text through `prepare` and `reply`, and collects JSON text through `report`.
  */
 export const GUEST_SOURCE = `(() => {
   'use strict'
@@ -105,7 +104,7 @@ export const GUEST_SOURCE = `(() => {
   }
 
   return {
-    // QuickJS seeds from the clock, so hooks in one millisecond would draw the same numbers. This is sfc32.
+    // Every run starts from the same memory, so it would draw the same numbers. This is sfc32.
     prepare(text) {
       const message = parse(text)
       let [a, b, c, d] = message.seed

@@ -93,6 +93,15 @@ describe('values', () => {
     expect(new Set(results.map(({ random }) => random)).size).toBe(20)
   })
 
+  test('memory that an earlier call filled is blank for the next', async () => {
+    const { update } = await hook(`const bytes = new Uint8Array(500_000)
+      const blank = !bytes.includes(255)
+      globalThis.kept = [bytes.fill(255), Array.from({ length: 5_000 }, (_, n) => ({ ['key' + n]: n }))]
+      return { blank, last: kept[1].at(-1) }`)
+    for (let call = 0; call < 30; call++)
+      expect(await update()).toEqual({ blank: true, last: { key4999: 4999 } })
+  })
+
   test('nothing of the host is in reach', async () => {
     const { update } = await hook(`const global = ctx.dataAccess.find.constructor('return globalThis')()
       return {

@@ -1,29 +1,21 @@
-import { readFile } from 'node:fs/promises'
-import { createRequire } from 'node:module'
+import { setImmediate } from 'node:timers/promises'
 import { createContext, Script } from 'node:vm'
-import releaseVariant from '@jitl/quickjs-wasmfile-release-sync'
-import {
-  newQuickJSWASMModuleFromVariant,
-  newVariant,
-  type QuickJSHandle,
-  type QuickJSSyncVariant,
-  type QuickJSWASMModule,
-  Scope,
-} from 'quickjs-emscripten-core'
+import type { QuickJSHandle } from 'quickjs-emscripten-core'
 import type { ScriptConfig } from '../../contract/config.ts'
 import { isObject } from '../../contract/json.ts'
-import { GUEST_SOURCE, type Report } from './guest.ts'
+import type { Report } from './guest.ts'
+import { compileInterpreter, type Interpreter } from './interpreter.ts'
 
 export interface HookSource {
   readonly file: string
   readonly code: string
 }
 
-/** One run of a module, in a QuickJS runtime of its own. A method that throws has ended the run. */
+/** One run of a module, with an interpreter to itself. A method that throws has ended the run. */
 export interface Guest {
   start(source: HookSource, message: string): Report
   reply(message: string): Report
-  /** Hands the WebAssembly instance on. A guest that failed is just dropped, since its state is unknown. */
+  /** Hands the interpreter on. A guest that failed is just dropped, since it may have stopped anywhere. */
   release(): void
 }
 
@@ -32,38 +24,23 @@ export interface Sandbox {
   close(): void
 }
 
-// The types of Node 20 have no WebAssembly, and those of the DOM do not belong in a server.
-declare const WebAssembly: {
-  compile(bytes: Uint8Array): Promise<object>
-  Memory: new (pages: { initial: number; maximum: number }) => { readonly buffer: ArrayBuffer }
-}
+const MAX_IDLE_INTERPRETERS = 8
+const MAX_BUSY_MS = 10
 
-const PAGE_BYTES = 65_536
-/** What this build of QuickJS asks for at its start. */
-const INITIAL_PAGES = 256
-const STACK_BYTES = 256 * 1024
-const MAX_IDLE_INSTANCES = 8
-
-/** Each running hook has a WebAssembly instance to itself, so its memory limit and its crash are its own. */
 export async function createSandbox(script: ScriptConfig): Promise<Sandbox> {
-  const wasmPath = createRequire(import.meta.url).resolve('@jitl/quickjs-wasmfile-release-sync/wasm')
-  const wasmModule = await WebAssembly.compile(await readFile(wasmPath))
-  const maximum = Math.floor(script.memoryBytes / PAGE_BYTES)
-  const idle: QuickJSWASMModule[] = []
-
-  function createInstance(): Promise<QuickJSWASMModule> {
-    // QuickJS's own memory limit misses typed arrays.
-    const wasmMemory = new WebAssembly.Memory({ initial: INITIAL_PAGES, maximum })
-    // The package's types describe its CommonJS build, where the default export is wrapped once more.
-    const variant = releaseVariant as unknown as QuickJSSyncVariant
-    return newQuickJSWASMModuleFromVariant(newVariant(variant, { wasmModule, wasmMemory }))
-  }
-
+  const createInterpreter = await compileInterpreter(script.memoryBytes)
+  const idle: Interpreter[] = []
+  let pausedAt = 0
   return {
     async openGuest() {
-      const instance = idle.pop() ?? (await createInstance())
-      return createGuest(instance, script, () => {
-        if (idle.length < MAX_IDLE_INSTANCES) idle.push(instance)
+      // The hooks of a batch follow one another with no I/O between, which would starve other calls and timers.
+      if (performance.now() - pausedAt > MAX_BUSY_MS) {
+        await setImmediate()
+        pausedAt = performance.now()
+      }
+      const interpreter = idle.pop() ?? (await createInterpreter())
+      return createGuest(interpreter, script, () => {
+        if (idle.length < MAX_IDLE_INTERPRETERS && interpreter.reset()) idle.push(interpreter)
       })
     },
     close() {
@@ -72,11 +49,7 @@ export async function createSandbox(script: ScriptConfig): Promise<Sandbox> {
   }
 }
 
-function createGuest(instance: QuickJSWASMModule, script: ScriptConfig, reuse: () => void): Guest {
-  const scope = new Scope()
-  const vm = scope.manage(instance.newContext())
-  vm.runtime.setMaxStackSize(STACK_BYTES)
-  const driver = scope.manage(vm.unwrapResult(vm.evalCode(GUEST_SOURCE, 'toolweave')))
+function createGuest({ vm, driver }: Interpreter, script: ScriptConfig, release: () => void): Guest {
   let remainingMs = script.timeoutMs
 
   function send(method: string, message: string): QuickJSHandle {
@@ -103,17 +76,12 @@ function createGuest(instance: QuickJSWASMModule, script: ScriptConfig, reuse: (
   return {
     start: ({ file, code }, message) =>
       takeTurn(() => {
-        const run = scope.manage(send('prepare', message))
-        const module = scope.manage(vm.unwrapResult(vm.evalCode(code, file, { type: 'module' })))
-        vm.unwrapResult(vm.callFunction(run, vm.undefined, module)).dispose()
+        const run = send('prepare', message)
+        const module = vm.unwrapResult(vm.evalCode(code, file, { type: 'module' }))
+        vm.unwrapResult(vm.callFunction(run, vm.undefined, module))
       }),
     reply: (message) => takeTurn(() => send('reply', message).dispose()),
-    release() {
-      // Memory that has grown never shrinks.
-      if (instance.getWasmMemory().buffer.byteLength > INITIAL_PAGES * PAGE_BYTES) return
-      scope.dispose()
-      reuse()
-    },
+    release,
   }
 }
 
