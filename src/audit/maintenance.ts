@@ -1,6 +1,7 @@
 import type { Maintenance } from '../contract/evidence.ts'
 import type { Database, Queryable } from '../db/database.ts'
 import type { Seal } from './chain.ts'
+import type { Source } from './stored-event.ts'
 
 export const REDACT_ACTION = 'audit.redact'
 export const PRUNE_ACTION = 'audit.prune'
@@ -48,7 +49,7 @@ export interface Pruning {
   readonly remainder?: Pick<Seal, 'events' | 'digest'> | undefined
 }
 
-export async function latestPruning(db: Database, source: Queryable): Promise<Pruning | undefined> {
+export async function latestPruning(db: Source, source: Queryable = db): Promise<Pruning | undefined> {
   const [row] = await source.query<{ meta: string | null }>(
     `SELECT meta FROM ${db.table('audit')}
      WHERE id = (SELECT prune_event_id FROM ${db.table('seal_head')}) AND action = '${PRUNE_ACTION}'`,

@@ -1,7 +1,6 @@
-import type { Database } from '../db/database.ts'
 import type { Selection } from './selection.ts'
 import { EVENT_COLUMNS, parseEvent } from './stored-event.ts'
-import type { EventRow, StoredEvent } from './stored-event.ts'
+import type { EventRow, Source, StoredEvent } from './stored-event.ts'
 
 interface ScanOptions {
   readonly order: 'newest' | 'oldest'
@@ -24,7 +23,7 @@ const MAX_WINDOWS = 24n
  * a window at a time, which also bounds the cost of a stretch where the value is common.
  */
 export async function* scanEvents(
-  db: Database,
+  db: Source,
   selection: Selection,
   { order, pastId, firstBatch = MAX_BATCH }: ScanOptions,
 ): AsyncGenerator<StoredEvent[]> {
@@ -69,7 +68,7 @@ interface Window {
   readonly inOrder: boolean
 }
 
-async function readWindow(db: Database, selection: Selection, window: Window): Promise<StoredEvent[]> {
+async function readWindow(db: Source, selection: Selection, window: Window): Promise<StoredEvent[]> {
   const direction = window.newest ? 'DESC' : 'ASC'
   const rows = await db.query<EventRow>(
     `SELECT ${EVENT_COLUMNS} FROM ${db.table('audit')} WHERE id = ANY (ARRAY(

@@ -15,8 +15,8 @@ export interface Fence {
   readonly tenantId: string | null
   /** Only this subject's events. */
   readonly subjectId?: string | undefined
-  /** Row events only of these objects and tables. */
-  readonly objects?: readonly string[]
+  /** No row events of these objects. */
+  readonly hiddenObjects?: readonly string[]
 }
 
 /** A condition on events, with its values from `$1` on. */
@@ -67,8 +67,9 @@ export function selectEvents(filter: EventFilter, fence?: Fence): Selection {
   if (fence) {
     conditions.push(fence.tenantId === null ? 'tenant_id IS NULL' : `tenant_id = ${bind(fence.tenantId)}`)
     if (fence.subjectId !== undefined) conditions.push(`subject_id = ${bind(fence.subjectId)}`)
-    if (fence.objects)
-      conditions.push(`(NOT ${IS_ROW_SQL} OR object = ANY (${bind(arrayText(fence.objects))}))`)
+    if (fence.hiddenObjects?.length) {
+      conditions.push(`NOT (${IS_ROW_SQL} AND object = ANY (${bind(arrayText(fence.hiddenObjects))}))`)
+    }
   }
   const ofRecord = kind === 'row' && filter.object !== undefined && filter.objectId !== undefined
   return {

@@ -1,9 +1,9 @@
 import type { AuditStats, Outcome, SealStatus, StatsQuery } from '../contract/evidence.ts'
-import type { Database } from '../db/database.ts'
 import { checkpointText } from './chain.ts'
 import { OUTCOME_SQL } from './classify.ts'
 import { invalidRequest, selectEvents } from './selection.ts'
 import type { Fence } from './selection.ts'
+import type { Source } from './stored-event.ts'
 import { isoTimeSql, parseTime } from './time.ts'
 
 const MINUTE_MS = 60_000
@@ -13,7 +13,7 @@ const DEFAULT_BUCKETS = 60
 const MAX_BUCKETS = 2_000
 
 /** Counts calls by time and outcome. The range is widened to whole minutes. */
-export async function callStats(db: Database, query: StatsQuery, fence?: Fence): Promise<AuditStats> {
+export async function callStats(db: Source, query: StatsQuery, fence?: Fence): Promise<AuditStats> {
   const { from, to, bucketMs: askedBucketMs, ...filter } = query
   const toMs = to === undefined ? Date.now() : Date.parse(parseTime(to, 'to'))
   const fromMs = from === undefined ? toMs - DAY_MS : Date.parse(parseTime(from, 'from'))
@@ -57,7 +57,7 @@ interface Counting {
   readonly fence: Fence | undefined
 }
 
-async function countCalls(db: Database, { filter, minutes, bucketMs, fence }: Counting) {
+async function countCalls(db: Source, { filter, minutes, bucketMs, fence }: Counting) {
   const { actor, subject, tool } = filter
   const selection = selectEvents({ actor, subject, tool, kind: 'call' }, fence)
   const within = (time: string) =>
@@ -83,7 +83,7 @@ async function countCalls(db: Database, { filter, minutes, bucketMs, fence }: Co
   )
 }
 
-export async function sealStatus(db: Database): Promise<SealStatus> {
+export async function sealStatus(db: Source): Promise<SealStatus> {
   const [head] = await db.query<Omit<SealStatus, 'checkpoint'> & { number: string; hash: string }>(
     `SELECT number, hash,
        (SELECT ${isoTimeSql('sealed_at')} FROM ${db.table('seals')} WHERE number = head.number) AS "sealedAt",

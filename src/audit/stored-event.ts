@@ -1,10 +1,14 @@
 import type { Outcome } from '../contract/evidence.ts'
 import { isObject } from '../contract/json.ts'
 import type { JsonObject } from '../contract/json.ts'
-import type { Text } from '../db/database.ts'
+import type { Database, Text } from '../db/database.ts'
+import { arrayText } from '../db/sql.ts'
 import { IS_CALL_SQL, OUTCOME_SQL } from './classify.ts'
 import type { RowImage } from './event.ts'
 import { isoTimeSql } from './time.ts'
+
+/** Where the audit is read: the database, or a call's own transaction. */
+export type Source = Pick<Database, 'query' | 'table'>
 
 /** An event as the table holds it: nothing decoded by type, and nothing hidden. */
 export interface StoredEvent {
@@ -54,4 +58,21 @@ function parseObject(text: Text): JsonObject | null {
 
 export function isRowEvent({ action }: Pick<StoredEvent, 'action'>): boolean {
   return action === 'create' || action === 'update' || action === 'delete'
+}
+
+/** The events of some calls that meet a condition, oldest first. */
+export async function readCalls(
+  db: Source,
+  callIds: Iterable<string>,
+  { where, limit }: { readonly where: string; readonly limit?: number },
+): Promise<StoredEvent[]> {
+  const ids = [...new Set(callIds)]
+  if (ids.length === 0) return []
+  const rows = await db.query<EventRow>(
+    `SELECT ${EVENT_COLUMNS} FROM ${db.table('audit')} WHERE call_id = ANY ($1::uuid[]) AND ${where}
+     ORDER BY id + 0 LIMIT ${limit ?? 'ALL'}`,
+    [arrayText(ids)],
+    { unprepared: true },
+  )
+  return rows.map(parseEvent)
 }

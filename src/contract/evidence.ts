@@ -123,7 +123,7 @@ export interface UndoResult {
 export interface UndoConflict {
   readonly object: string
   readonly id: RecordId | null
-  readonly reason: 'changed' | 'deleted' | 'exists' | 'referenced'
+  readonly reason: 'changed' | 'deleted' | 'exists' | 'referenced' | 'orphaned'
   readonly fields?: readonly string[]
 }
 

@@ -1,0 +1,44 @@
+import { IS_ROW_SQL } from '../audit/classify.ts'
+import type { RowImage } from '../audit/event.ts'
+import { latestPruning } from '../audit/maintenance.ts'
+import { EVENT_COLUMNS, type EventRow, parseEvent, type Source } from '../audit/stored-event.ts'
+import type { Catalog, DataObject } from '../catalog/model.ts'
+import { EngineError } from '../contract/errors.ts'
+import { targetOf } from '../data/images.ts'
+import { arrayText } from '../db/sql.ts'
+import { currentRows } from './known-rows.ts'
+import { recordedNames, rowChangeOf } from './records.ts'
+
+/** A row as the last change up to `time` left it, or as the next one found it, or else as it is now. */
+export async function imageAsOf(
+  db: Source,
+  catalog: Catalog,
+  object: DataObject,
+  { objectId, time }: { readonly objectId: string; readonly time: string },
+): Promise<RowImage | null | undefined> {
+  const pruning = await latestPruning(db)
+  if (pruning && time < pruning.before) {
+    throw new EngineError('replay.notFound', {
+      message: `The audit has been pruned up to ${pruning.before}.`,
+      hint: 'Ask for a later time.',
+    })
+  }
+  // Read first: if the row changes meanwhile, its event is found below.
+  const current = (await currentRows(db, object, [objectId])).get(objectId)
+  const target = targetOf(object)
+  const nearest = async (comparison: string, direction: string) => {
+    const [row] = await db.query<EventRow>(
+      `SELECT ${EVENT_COLUMNS} FROM unnest($1::text[]) name, LATERAL (
+         SELECT * FROM ${db.table('audit')} WHERE object = name AND object_id = $2 AND ${IS_ROW_SQL}
+           AND ts ${comparison} $3 ORDER BY id ${direction} LIMIT 1) event
+       ORDER BY id ${direction} LIMIT 1`,
+      [arrayText(recordedNames(catalog, target)), objectId, time],
+    )
+    return row && rowChangeOf(target, parseEvent(row))
+  }
+  const last = await nearest('<=', 'DESC')
+  if (last?.operation === 'delete' || last?.after) return last.after
+  const next = await nearest('>', 'ASC')
+  if (!next) return current ?? null
+  return next.operation === 'create' ? null : (next.before ?? undefined)
+}

@@ -1,0 +1,104 @@
+import type { Viewers } from '../access/viewer.ts'
+import { checkpoint } from '../audit/seal.ts'
+import { parseTime } from '../audit/time.ts'
+import type { Catalog } from '../catalog/model.ts'
+import type { AuditPage, AuditQuery } from '../contract/audit.ts'
+import type { Settings } from '../contract/config.ts'
+import { EngineError, type ErrorCode } from '../contract/errors.ts'
+import type { AuditApi, AuditReader, ReadOptions, UndoResult } from '../contract/evidence.ts'
+import type { Executor } from '../contract/executor.ts'
+import { type Caller, hasScope } from '../contract/identity.ts'
+import { errorOf } from '../contract/result.ts'
+import { missingScope } from '../data/data-access.ts'
+import type { Database, Queryable } from '../db/database.ts'
+import { invalidRequest } from '../audit/selection.ts'
+import { Reader } from './reader.ts'
+
+export interface AuditDependencies {
+  readonly db: Database
+  readonly catalog: Catalog
+  readonly viewers: Viewers
+  readonly settings: Settings
+  readonly executor: Executor | (() => Executor)
+}
+
+/** A call reads through its own transaction, since the embedded database has one connection. */
+type SessionOptions = ReadOptions & { readonly db?: Queryable }
+
+/** `engine.audit`. What few engines ever use is imported at first use. */
+export function createAuditApi(
+  dependencies: AuditDependencies,
+): AuditApi & { query(query: AuditQuery | undefined, options: SessionOptions): Promise<AuditPage> } {
+  const { db, catalog, viewers, settings, executor } = dependencies
+
+  function reader({ subject, db: session }: SessionOptions = {}): Reader {
+    const source = session ? { table: db.table, query: session.query.bind(session) } : db
+    return new Reader({ db: source, catalog, settings }, subject && viewers(subject))
+  }
+
+  function readerFor(caller: Caller): Reader {
+    if (caller.actor.type === 'anonymous') {
+      throw new EngineError('auth.unauthorized', { message: 'Reading the audit needs a credential.' })
+    }
+    if (!hasScope(caller, 'records:read')) throw missingScope('records:read')
+    return reader({ subject: caller.subject })
+  }
+
+  return {
+    query: (query?: AuditQuery, options?: SessionOptions) => reader(options).query(query),
+    history: (object, id, options) => reader(options).history(object, id, options),
+    asOf: (object, id, time, options) => reader(options).asOf(object, id, time),
+    stats: (query) => reader().stats(query),
+    sealStatus: () => reader().sealStatus(),
+    as: (caller): AuditReader => ({
+      query: async (...args) => readerFor(caller).query(...args),
+      history: async (...args) => readerFor(caller).history(...args),
+      asOf: async (...args) => readerFor(caller).asOf(...args),
+      stats: async (...args) => readerFor(caller).stats(...args),
+      sealStatus: async () => readerFor(caller).sealStatus(),
+    }),
+
+    async undo({ callId, runId, actor, from, to, force, dryRun }, options) {
+      if (!options?.subject) {
+        throw invalidRequest(
+          'An undo runs under the grants of a subject.',
+          'Call undo(request, { subject }).',
+        )
+      }
+      const args = {
+        call_id: callId,
+        run_id: runId,
+        actor,
+        from: from && parseTime(from, 'from'),
+        to: to && parseTime(to, 'to'),
+        force,
+        dry_run: dryRun,
+      }
+      const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== undefined))
+      const result = await (typeof executor === 'function' ? executor() : executor).execute(
+        'undo_changes',
+        given,
+        options,
+      )
+      const error = errorOf(result)
+      if (error) {
+        const { code, message, hint, ...details } = error
+        throw new EngineError(code as ErrorCode, { message, hint, details })
+      }
+      const [{ text }] = result.content as [{ type: 'text'; text: string }]
+      return { ...(JSON.parse(text) as Omit<UndoResult, 'callId'>), callId: result.callId }
+    },
+
+    checkpoint: () => checkpoint(db),
+    verify: async (options) => (await import('../audit/verify.ts')).verify(db, options),
+    prune: async (options) => (await import('../audit/prune.ts')).prune(db, options),
+    async *export({ format = 'jsonl', ...filter } = {}) {
+      const { exportEvents } = await import('./export.ts')
+      yield* exportEvents(dependencies, await reader().eventFilter(filter), format)
+    },
+    redact: async (object, id, options) =>
+      (await import('./redact.ts')).redact(dependencies, reader().target(object), id, options),
+    backtest: async (policies, range) =>
+      (await import('./backtest.ts')).backtest(dependencies, policies, range),
+  }
+}

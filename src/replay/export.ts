@@ -1,0 +1,54 @@
+import { stringify } from 'csv-stringify/sync'
+import { scanEvents } from '../audit/scan.ts'
+import { type EventFilter, invalidRequest, selectEvents } from '../audit/selection.ts'
+import type { Source } from '../audit/stored-event.ts'
+import type { Catalog } from '../catalog/model.ts'
+import { decodeEvent } from './decode-event.ts'
+
+const CSV_COLUMNS = [
+  'id',
+  'ts',
+  'callId',
+  'runId',
+  'tenantId',
+  'actorType',
+  'actorId',
+  'subjectId',
+  'action',
+  'object',
+  'objectId',
+  'isError',
+  'errorCode',
+  'changes',
+  'before',
+  'after',
+  'meta',
+]
+
+function csvLines(rows: object[], header: boolean): string {
+  return stringify(rows, {
+    columns: CSV_COLUMNS,
+    header,
+    // Excel reads a file with no byte order mark in a legacy encoding.
+    bom: header,
+    escape_formulas: true,
+    // A spreadsheet that splits at semicolons or tabs would otherwise start a cell inside a value.
+    quoted_string: true,
+    record_delimiter: 'windows',
+    cast: { boolean: String },
+  })
+}
+
+export async function* exportEvents(
+  { db, catalog }: { readonly db: Source; readonly catalog: Catalog },
+  filter: EventFilter,
+  format: string,
+): AsyncGenerator<string> {
+  if (format !== 'jsonl' && format !== 'csv') throw invalidRequest('"format" must be "jsonl" or "csv".')
+  const selection = selectEvents(filter)
+  if (format === 'csv') yield csvLines([], true)
+  for await (const events of scanEvents(db, selection, { order: 'oldest' })) {
+    const rows = events.map((event) => ({ ...decodeEvent(catalog, event), tenantId: event.tenantId }))
+    yield format === 'csv' ? csvLines(rows, false) : rows.map((row) => `${JSON.stringify(row)}\n`).join('')
+  }
+}

@@ -1,0 +1,99 @@
+import type { RowImage } from '../audit/event.ts'
+import { invalidRequest } from '../audit/selection.ts'
+import type { StoredEvent } from '../audit/stored-event.ts'
+import type { Catalog, Column, DataObject } from '../catalog/model.ts'
+import type { Operation } from '../contract/data.ts'
+import { EngineError } from '../contract/errors.ts'
+import { isObject } from '../contract/json.ts'
+import { parseJson } from '../contract/result.ts'
+import { keyColumns, objectIdOf, type RowChange, type Target, targetOf, textsOf } from '../data/images.ts'
+import type { DataRuntime } from '../data/session.ts'
+import type { Queryable } from '../db/database.ts'
+import { sqlErrorOf } from '../db/failures.ts'
+
+/** What an event's `object` names, if the catalog still has it. */
+export function targetNamed(catalog: Catalog, name: string | null): Target | undefined {
+  const object = catalog.objects.get(name ?? '')
+  if (object) return targetOf(object)
+  const table = catalog.tables.get(name ?? '')
+  return table && { table, object: table.object }
+}
+
+/** Every name under which a table's rows may have been recorded. */
+export function recordedNames(catalog: Catalog, { table }: Target): string[] {
+  const objects = [...catalog.objects.values()].filter((object) => object.table.label === table.label)
+  return [...objects.map(({ name }) => name), table.label]
+}
+
+export function rowChangeOf(target: Target, event: StoredEvent): RowChange {
+  return {
+    ...target,
+    operation: event.action as Operation,
+    before: event.before,
+    after: event.action === 'create' ? (event.after ?? event.changes) : event.after,
+    written: Object.keys(event.changes ?? {}),
+    ...(event.meta?.cascade === true && { cascade: true }),
+  }
+}
+
+export function isComplete({ operation, before, after }: RowChange): boolean {
+  return (operation === 'create' || before !== null) && (operation === 'delete' || after !== null)
+}
+
+export function rowIdOf(target: Target, image: RowImage): string | undefined {
+  return objectIdOf(textsOf(keyColumns(target), image))
+}
+
+/** The texts of the key that an event's `objectId` stands for. */
+export function keyTextsOf(object: DataObject, objectId: string): string[] {
+  return object.key.length > 1 ? (JSON.parse(objectId) as string[]) : [objectId]
+}
+
+export function requireReplay({ settings }: Pick<DataRuntime, 'settings'>): void {
+  if (settings.audit.enabled && settings.audit.replay) return
+  throw new EngineError('replay.disabled', {
+    message:
+      'Replay is off, so rows are not recorded as they were. Set subsystems.audit.replay to true to turn it on.',
+    hint: 'Put `subsystems: { audit: { replay: true } }` in weavekit.config.ts. It applies to changes from then on.',
+  })
+}
+
+/** Turns a record's id, or an event's `objectId`, into the `objectId` that its events hold. */
+export async function objectIdFor(db: Queryable, target: Target | undefined, id: unknown): Promise<string> {
+  const columns = target ? keyColumns(target) : []
+  if (!target || columns.length === 0) return typeof id === 'string' ? id : JSON.stringify(id)
+  const names = columns.map((column, index) => target.object?.key[index]?.name ?? column.name)
+  const invalid = () =>
+    invalidRequest(
+      'That is not an id of this object.',
+      columns.length > 1 ? `Give an object with ${names.join(' and ')}.` : `Give the value of "${names[0]}".`,
+    )
+  const parts = keyParts(names, id)
+  if (parts?.length !== columns.length) throw invalid()
+  const texts = columns.map((column, index) => keyText(column, parts[index]))
+  if (!texts.every((text) => text !== undefined)) throw invalid()
+  if (columns.every(({ type }) => type.kind === 'string')) return objectIdOf(texts)!
+
+  // Only PostgreSQL knows that 2026-01-01T00:00:00Z is stored as 2026-01-01 00:00:00+00.
+  const casts = columns.map(({ type }, index) => `$${index + 1}::${type.sql}::text`)
+  const [row] = await db.query(`SELECT to_json(ARRAY[${casts.join(', ')}]) AS key`, texts).catch((error) => {
+    throw sqlErrorOf(error)?.code?.startsWith('22') ? invalid() : error
+  })
+  return objectIdOf(JSON.parse(row!.key!) as string[])!
+}
+
+function keyParts(names: readonly string[], id: unknown): unknown[] | undefined {
+  if (isObject(id) && names.every((name) => Object.hasOwn(id, name))) return names.map((name) => id[name])
+  if (names.length === 1) return [id]
+  if (Array.isArray(id)) return id
+  return typeof id === 'string' ? keyParts(names, parseJson(id)) : undefined
+}
+
+function keyText({ type }: Column, value: unknown): string | undefined {
+  try {
+    return value === null || value === undefined ? undefined : type.encode(value)
+  } catch {
+    if (Number.isSafeInteger(value)) return String(value as number)
+    return typeof value === 'string' && !value.includes('\0') ? value : undefined
+  }
+}

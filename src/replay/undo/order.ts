@@ -1,0 +1,149 @@
+import type { RowImage } from '../../audit/event.ts'
+import { groupBy } from '../../catalog/group-by.ts'
+import type { Column, ForeignKey, Table } from '../../catalog/model.ts'
+import type { Operation } from '../../contract/data.ts'
+import { type RowChange, targetName } from '../../data/images.ts'
+import { rowIdOf } from '../records.ts'
+
+/** Changes of one kind to distinct rows of one target, which one statement can reverse. */
+export type Batch = readonly [RowChange, ...RowChange[]]
+
+/** Consecutive changes that can be reversed in any order that foreign keys allow. */
+interface Stretch {
+  readonly operation: Operation
+  readonly rows: RowChange[]
+  /** Updates that foreign keys made. They are recorded after their cause, and must be reversed after it too. */
+  readonly cascades: RowChange[]
+  /** Updates that no key or unique index is involved in, made among creates or deletes. */
+  readonly updates: RowChange[]
+}
+
+/**
+ * Orders changes for reversal. Going strictly backwards would keep every constraint satisfied, at a statement a
+ * row; this departs from that order only where no constraint can tell.
+ */
+export function reversalOrder(changes: readonly RowChange[]): Batch[] {
+  return stretchesOf(changes)
+    .reverse()
+    .flatMap(({ operation, rows, cascades, updates }) => {
+      if (operation === 'create') return [...updateBatches(updates), ...childrenFirst(rows)]
+      const first = operation === 'delete' ? parentsFirst(rows) : updateBatches(rows)
+      return [...first, ...updateBatches(cascades), ...updateBatches(updates)]
+    })
+}
+
+/** The columns whose values an update's statement changed. */
+export function changedColumns({ table, written, before, after }: RowChange): Column[] {
+  return table.columns.filter(
+    ({ name, generated }) => !generated && written.includes(name) && before?.[name] !== after?.[name],
+  )
+}
+
+function stretchesOf(changes: readonly RowChange[]): Stretch[] {
+  const stretches: Stretch[] = []
+  for (const change of changes) {
+    const { operation } = change
+    const last = stretches.at(-1)
+    if (last && operation === 'update' && change.cascade) last.cascades.push(change)
+    else if (last && operation === 'update' && last.operation !== 'update' && isPlain(change))
+      last.updates.push(change)
+    else if (last?.operation === operation && (operation !== 'update' || last.cascades.length === 0))
+      last.rows.push(change)
+    else stretches.push({ operation, rows: [change], cascades: [], updates: [] })
+  }
+  return stretches
+}
+
+function isPlain(change: RowChange): boolean {
+  const linking = change.table.references.flatMap(({ columns }) => columns)
+  return changedColumns(change).every((column) => !column.unique && !linking.includes(column))
+}
+
+/** Folds the updates of a row into one. PostgreSQL checks a unique index row by row, so those go singly. */
+function updateBatches(updates: readonly RowChange[]): Batch[] {
+  const batches: Batch[] = []
+  const pending = new Map<unknown, RowChange>()
+  const flush = () => {
+    const changed = [...pending.values()].filter((change) => changedColumns(change).length > 0)
+    for (const batch of groupBy(changed, shapeOf).values()) batches.push(batch)
+    pending.clear()
+  }
+  for (const change of updates.toReversed()) {
+    const row = `${change.table.label} ${rowIdOf(change, change.before!) ?? `#${batches.length} ${pending.size}`}`
+    const later = pending.get(row)
+    const alone = changedColumns(change).some(({ unique }) => unique)
+    const folded = later && !alone ? fold(change, later) : undefined
+    if (alone || (later && !folded)) flush()
+    pending.set(row, folded ?? change)
+    if (alone) flush()
+  }
+  flush()
+  return batches
+}
+
+/** Undefined where someone else wrote one of the columns in between. */
+function fold(earlier: RowChange, later: RowChange): RowChange | undefined {
+  const names = (change: RowChange) => changedColumns(change).map(({ name }) => name)
+  const [first, second] = [names(earlier), names(later)]
+  if (first.some((name) => second.includes(name) && earlier.after![name] !== later.before![name]))
+    return undefined
+  const pick = (image: RowImage, columns: string[]) =>
+    Object.fromEntries(columns.map((name) => [name, image[name]!]))
+  return {
+    ...later,
+    written: [...new Set([...first, ...second])],
+    before: { ...later.before, ...pick(earlier.before!, first) },
+    after: { ...later.after, ...pick(earlier.after!, first), ...pick(later.after!, second) },
+  }
+}
+
+function shapeOf(change: RowChange): string {
+  const columns = change.operation === 'update' ? changedColumns(change).map(({ sql }) => sql) : []
+  const recorded = change.operation === 'delete' ? Object.keys(change.before!) : []
+  return JSON.stringify([targetName(change), columns, recorded])
+}
+
+/** The foreign keys from a table to others of `tables`. One statement can write rows that refer to each other. */
+function keysInto(table: Table, tables: ReadonlyMap<Table, unknown>): ForeignKey[] {
+  return table.references.filter(({ parent }) => parent !== table && tables.has(parent))
+}
+
+function childrenFirst(creates: readonly RowChange[]): Batch[] {
+  const waiting = groupBy(creates, ({ table }) => table)
+  const batches: Batch[] = []
+  while (waiting.size > 0) {
+    const next = [...waiting].find(([table]) => keysInto(table, waiting).length === 0)
+    if (!next) return creates.toReversed().map((change) => [change])
+    waiting.delete(next[0])
+    batches.unshift(...groupBy(next[1], shapeOf).values())
+  }
+  return batches
+}
+
+/** Where tables refer to each other, one side is put back without its links, which follow at the end. */
+function parentsFirst(deletes: readonly RowChange[]): Batch[] {
+  const waiting = groupBy(deletes, ({ table }) => table)
+  const batches: Batch[] = []
+  const links: RowChange[] = []
+  while (waiting.size > 0) {
+    const options = [...waiting].map(([table, rows]) => ({ table, rows, unmet: keysInto(table, waiting) }))
+    const { table, rows, unmet } =
+      options.find((option) => option.unmet.length === 0) ??
+      options.find((option) =>
+        option.unmet.every(({ columns }) => columns.some(({ nullable }) => nullable)),
+      ) ??
+      options[0]!
+    waiting.delete(table)
+    const late = unmet.flatMap(({ columns }) =>
+      columns.filter(({ nullable }) => nullable).map(({ name }) => name),
+    )
+    const unlinked = rows.map((change): RowChange => {
+      if (late.length === 0) return change
+      const image = { ...change.before, ...Object.fromEntries(late.map((name) => [name, null])) }
+      links.push({ ...change, operation: 'update', after: image, written: late })
+      return { ...change, before: image }
+    })
+    batches.push(...groupBy(unlinked, shapeOf).values())
+  }
+  return [...batches, ...updateBatches(links)]
+}

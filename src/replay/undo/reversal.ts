@@ -1,0 +1,186 @@
+import { IS_ROW_SQL } from '../../audit/classify.ts'
+import type { RowImage } from '../../audit/event.ts'
+import { groupBy } from '../../catalog/group-by.ts'
+import type { Column, Grant } from '../../catalog/model.ts'
+import type { UndoConflict } from '../../contract/evidence.ts'
+import { idOf, keyColumns, type RowChange, type Target, targetName, textsOf } from '../../data/images.ts'
+import { type LockedRow, lockRows } from '../../data/locks.ts'
+import { deleteRows, insertRows, updateRows } from '../../data/row-writes.ts'
+import type { Session } from '../../data/session.ts'
+import { arrayText } from '../../db/sql.ts'
+import { rowIdOf } from '../records.ts'
+import { fieldsShownBy } from '../row-sight.ts'
+import { reverseKeyless } from './keyless.ts'
+import { type Batch, changedColumns } from './order.ts'
+import { authorize } from './permission.ts'
+
+/** A recorded change, with its row as it is now. */
+interface Step {
+  readonly change: RowChange
+  readonly row: LockedRow | undefined
+  readonly grants: readonly Grant[]
+}
+
+type Present = Step & { readonly row: LockedRow }
+
+/** Reverses batches in a session. It goes on past a conflict, so that all of them can be listed. */
+export class Reversal {
+  readonly #session: Session
+  readonly #conflicts = new Map<string, UndoConflict>()
+
+  constructor(session: Session) {
+    this.#session = session
+  }
+
+  get conflicts(): UndoConflict[] {
+    return [...this.#conflicts.values()]
+  }
+
+  async reverse(batch: Batch): Promise<void> {
+    const [{ table, object, operation }] = batch
+    const target = { table, object }
+    const key = keyColumns(target)
+    if (key.length === 0 && operation !== 'delete') {
+      if (!(await reverseKeyless(this.#session, batch))) this.#conflict(batch[0], 'changed')
+      return
+    }
+    const recorded = batch.map(({ before, after }) => (after ?? before)!)
+    const inputs = recorded.map((image) => ({ key: textsOf(key, image) }))
+    const locked = key.length > 0 ? await lockRows(this.#session, target, inputs, { strength: 'UPDATE' }) : []
+    const rows = new Map(locked.map((row) => [row.index, row]))
+    const images = recorded.map((image, index) => (operation !== 'delete' && rows.get(index)?.image) || image)
+    const grants = await authorize(this.#session, batch, images)
+
+    const steps = batch.flatMap((change, index): Step[] => {
+      const row = rows.get(index)
+      if (this.#conflicts.has(conflictKey(change))) return []
+      if ((operation === 'delete') === (row === undefined)) return [{ change, row, grants: grants[index]! }]
+      this.#conflict(change, row ? 'exists' : 'deleted')
+      return []
+    })
+    if (steps.length === 0) return
+    if (operation === 'delete') await this.#putBack(target, steps)
+    else if (operation === 'update') await this.#restoreFields(target, steps as Present[])
+    else await this.#remove(target, steps as Present[])
+  }
+
+  /** Names only the fields that `grants` show, and no row of a table that is no object. */
+  #conflict(
+    change: RowChange,
+    reason: UndoConflict['reason'],
+    columns?: readonly Column[],
+    grants: readonly Grant[] = [],
+  ): void {
+    const { object, before, after } = change
+    const shown =
+      object && columns && fieldsShownBy(object, grants).filter(({ column }) => columns.includes(column))
+    this.#conflicts.set(conflictKey(change), {
+      object: targetName(change),
+      id: object ? idOf(change, (after ?? before)!) : null,
+      reason,
+      ...(shown && { fields: shown.map(({ name }) => name) }),
+    })
+  }
+
+  async #putBack(target: Target, steps: readonly Step[]): Promise<void> {
+    const images = steps.map(({ change }) => change.before!)
+    const columns = recordedColumns(target, images[0]!)
+    const values = images.map((image) => textsOf(columns, image))
+    await insertRows(this.#session, target, { columns, stamps: [] }, values)
+  }
+
+  async #restoreFields(target: Target, steps: readonly Present[]): Promise<void> {
+    const writes = steps.flatMap(({ change, row, grants }) => {
+      const changed = changedColumns(change)
+      // Reversing an ON UPDATE CASCADE's cause has already reversed it.
+      if (change.cascade && differing(changed, row.image, change.before!).length === 0) return []
+      const moved = differing(changed, row.image, change.after!)
+      const conflicting = moved.filter((column) => !isStamp(target, column))
+      if (conflicting.length > 0) this.#conflict(change, 'changed', conflicting, grants)
+      // A stamp that a later write has moved stays.
+      const columns = changed.filter((column) => !moved.includes(column))
+      return conflicting.length === 0 && columns.length > 0 ? [{ columns, before: change.before! }] : []
+    })
+    for (const group of groupBy(writes, ({ columns }) => columns.map(({ sql }) => sql).join()).values()) {
+      const [{ columns }] = group
+      const inputs = group.map(({ before }) => ({
+        key: textsOf(keyColumns(target), before),
+        values: textsOf(columns, before),
+      }))
+      await updateRows(this.#session, target, { columns, stamps: [] }, inputs)
+    }
+  }
+
+  async #remove(target: Target, steps: readonly Present[]): Promise<void> {
+    const edited = steps.flatMap((step) => {
+      const columns = recordedColumns(target, step.change.after!).filter((column) => !isStamp(target, column))
+      const moved = differing(columns, step.row.image, step.change.after!)
+      return moved.length > 0 ? [{ step, moved }] : []
+    })
+    const byTriggers = await this.#setByTriggers(
+      target,
+      edited.map(({ step }) => step.row.image),
+    )
+    for (const { step, moved } of edited) {
+      const conflicting = moved.filter(({ name }) => !byTriggers.has(name))
+      if (conflicting.length > 0) this.#conflict(step.change, 'changed', conflicting, step.grants)
+    }
+    const untouched = steps.filter(({ change }) => !this.#conflicts.has(conflictKey(change)))
+    if (untouched.length === 0) return
+
+    const { changes } = this.#session
+    const written = changes.length + untouched.length
+    await deleteRows(
+      this.#session,
+      target,
+      untouched.map(({ row }) => row),
+    )
+    // Whatever a foreign key has taken along was attached since, by someone else.
+    const cascaded = changes.slice(written)
+    if (cascaded.length === 0) return
+    const parents = untouched.filter(referencedBy(target, cascaded))
+    for (const { change } of parents.length > 0 ? parents : untouched) this.#conflict(change, 'referenced')
+  }
+
+  /** The columns that recorded updates of these rows changed without writing them. */
+  async #setByTriggers(target: Target, images: readonly RowImage[]): Promise<Set<string>> {
+    if (images.length === 0 || !target.table.hasTriggers) return new Set()
+    const rows = await this.#session.query<{ name: string }>(
+      `SELECT name FROM ${this.#session.runtime.db.table('audit')}, jsonb_object_keys(after) name
+       WHERE object = $1 AND object_id = ANY ($2::text[]) AND ${IS_ROW_SQL}
+         AND action = 'update' AND before->name <> after->name
+       GROUP BY name HAVING NOT bool_or(changes ? name)`,
+      [targetName(target), arrayText(images.map((image) => rowIdOf(target, image) ?? null))],
+    )
+    return new Set(rows.map(({ name }) => name))
+  }
+}
+
+function conflictKey(change: RowChange): string {
+  return `${change.table.label} ${rowIdOf(change, (change.after ?? change.before)!)}`
+}
+
+/** Leaves out columns that were added since, which get their defaults. */
+function recordedColumns({ table }: Target, image: RowImage): Column[] {
+  return table.columns.filter(({ name, generated }) => !generated && Object.hasOwn(image, name))
+}
+
+function differing(columns: readonly Column[], one: RowImage, other: RowImage): Column[] {
+  return columns.filter(({ name }) => one[name] !== other[name])
+}
+
+function isStamp({ object }: Target, column: Column): boolean {
+  return [...(object?.fields.values() ?? [])].some((field) => field.column === column && field.stamp)
+}
+
+function referencedBy({ table }: Target, children: readonly RowChange[]): (step: Present) => boolean {
+  const links = table.referencedBy.map(({ child, columns, parentColumns }) => {
+    const rows = children.filter((change) => change.table === child)
+    return {
+      parentColumns,
+      keys: new Set(rows.map(({ before }) => JSON.stringify(textsOf(columns, before!)))),
+    }
+  })
+  return ({ row }) =>
+    links.some(({ parentColumns, keys }) => keys.has(JSON.stringify(textsOf(parentColumns, row.image))))
+}
