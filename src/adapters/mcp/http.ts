@@ -7,14 +7,12 @@ import type { CallOutcome, Executor } from '../../contract/executor.ts'
 import type { Caller } from '../../contract/identity.ts'
 import { isObject, type JsonObject } from '../../contract/json.ts'
 import type { Log } from '../../contract/log.ts'
-import { sendError } from '../http/errors.ts'
+import { statusOf } from '../http/errors.ts'
 import { createRunningCalls, HttpCall } from './http-call.ts'
 import { instructionsFor } from './instructions.ts'
 import { callReply, listReply, readLaneRequest } from './lane.ts'
 import type { SdkHttp } from './sdk-http.ts'
-import { asksDryRun } from './wire.ts'
-
-const PARSE_ERROR = -32700
+import { asksDryRun, refusalReply } from './wire.ts'
 
 interface McpOptions {
   readonly executor: Executor
@@ -49,7 +47,11 @@ export function registerMcp(
     const outcome = await calls.run(lane.name, lane.args, call)
     const error = missingScope(caller, outcome)
     if (!error) return sendJson(reply, callReply(lane, outcome))
-    await sendError(reply.header('www-authenticate', auth.challenge(error, caller.scopes)), error)
+    await reply.code(403).headers(stepUp(caller, error)).send(refusalReply(body, error))
+  }
+
+  function stepUp(caller: Caller, error: ErrorBody) {
+    return { 'www-authenticate': auth.challenge(error, caller.scopes) }
   }
 
   /** A host starts its sign-in at the first 401, which `?auth=required` brings forward to the first request. */
@@ -66,11 +68,7 @@ export function registerMcp(
     }
     let error: ErrorBody | undefined
     const overrule = () =>
-      error &&
-      Response.json(
-        { error },
-        { status: 403, headers: { 'www-authenticate': auth.challenge(error, caller.scopes) } },
-      )
+      error && Response.json(refusalReply(body, error), { status: 403, headers: stepUp(caller, error) })
     const mayLackScope = caller.actor.type === 'oauth' && isObject(body) && body.method === 'tools/call'
 
     sdk ??= import('./sdk-http.ts').then(({ createSdkHttp }) => createSdkHttp(settings, log))
@@ -90,15 +88,12 @@ export function registerMcp(
   function errorHandler(thrown: unknown, request: FastifyRequest, reply: FastifyReply): void {
     if (!isEngineError(thrown)) throw thrown
     const error = thrown.toBody()
-    if (error.code === 'request.invalid') {
-      reply.code(400).send({ jsonrpc: '2.0', id: null, error: { code: PARSE_ERROR, message: error.message } })
-      return
-    }
+    if (thrown.cause) log.warn({ err: thrown.cause, code: error.code }, 'An MCP request failed')
     if (error.code.startsWith('auth.')) refused(error.code)
     if (error.code === 'auth.unauthorized') {
       reply.header('www-authenticate', auth.challenge(request.headers.authorization ? error : undefined))
     }
-    throw thrown
+    reply.code(statusOf(error.code)).send(refusalReply(request.body, error))
   }
 
   app.route({ method: ['POST', 'GET', 'DELETE'], url: '/mcp', handler: serve, errorHandler })
