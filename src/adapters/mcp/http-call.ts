@@ -1,48 +1,20 @@
 import type { ServerResponse } from 'node:http'
-import type { CallOutcome, CallRequest, Executor } from '../../contract/executor.ts'
+import type { CallOutcome, Executor } from '../../contract/executor.ts'
 import type { Caller } from '../../contract/identity.ts'
 import type { Progress } from '../../contract/tool.ts'
+import { HttpCallRequest } from '../http/call-request.ts'
 import { whenIdle } from './when-idle.ts'
 
 export type RequestId = string | number
 
-/** One `tools/call` over HTTP. A class, so that `signal` costs nothing until it is read. */
-export class HttpCall implements CallRequest {
-  readonly door = 'mcp'
-  readonly caller: Caller
-  readonly runId: string | undefined
-  readonly idempotencyKey: string | undefined
-  readonly adminToken: string | undefined
+/** One `tools/call` over HTTP. */
+export class HttpCall extends HttpCallRequest {
   readonly requestId: RequestId
-  readonly response: ServerResponse
-  dryRun: boolean | undefined
   onProgress: ((update: Progress) => void) | undefined
-  #controller: AbortController | undefined
 
   constructor(caller: Caller, requestId: RequestId, response: ServerResponse) {
-    const { headers } = response.req
-    this.caller = caller
+    super('mcp', caller, response)
     this.requestId = requestId
-    this.response = response
-    this.runId = headers['x-run-id']?.toString()
-    this.idempotencyKey = headers['idempotency-key']?.toString()
-    this.adminToken = headers['x-admin-token']?.toString()
-  }
-
-  /** Aborts when the client cancels the call, or hangs up before its answer. */
-  get signal(): AbortSignal {
-    if (!this.#controller) {
-      this.#controller = new AbortController()
-      const { response } = this
-      if (response.destroyed && !response.writableEnded) this.cancel()
-      else response.once('close', () => response.writableEnded || this.cancel())
-    }
-    return this.#controller.signal
-  }
-
-  cancel(): void {
-    this.#controller ??= new AbortController()
-    this.#controller.abort()
   }
 }
 
