@@ -6,7 +6,7 @@ import { type KeyedClient, requestCancel } from './cancel.ts'
 import type { Text, TextRow } from './database.ts'
 import { isStaleStatement } from './failures.ts'
 import { pinSettingsSql } from './session-settings.ts'
-import { type Prepared, type Statement, StatementCache } from './statements.ts'
+import { forgetAllStatements, type Prepared, type Statement, StatementCache } from './statements.ts'
 
 /** One write to the server, and what came of it. */
 export class Round {
@@ -43,17 +43,19 @@ const CONNECT_TIMEOUT_MS = 10_000
  * here, a round at a time, since pg's own pipeline costs a Sync, a Describe and a result object for each.
  */
 export class Connection {
+  readonly embedded: boolean
   /** Behind a pooler: what each transaction must run first, since the session is not ours to change. */
   localSettings: Statement | undefined
   inTransaction = false
   /** Lets the server stay silent for any length of time. */
   patient = false
+  /** Its server refused a write. After a failover, only a new connection finds the primary. */
+  demoted = false
   lost: Error | undefined
   onLost: (() => void) | undefined
   onIdle: (() => void) | undefined
 
   readonly #client: KeyedClient
-  readonly #embedded: boolean
   readonly #limits: Limits
   readonly #cache = new StatementCache()
   #socket!: Socket
@@ -71,7 +73,7 @@ export class Connection {
       ...config,
     }) as KeyedClient
     this.#limits = limits
-    this.#embedded = embedded
+    this.embedded = embedded
     this.#client.on('error', (error) => this.destroy(error))
   }
 
@@ -109,7 +111,7 @@ export class Connection {
   cancel(): void {
     const round = this.#round
     // The embedded database runs a round to its end before anything else can happen.
-    if (!round || this.#embedded || this.#cancelling === round) return
+    if (!round || this.embedded || this.#cancelling === round) return
     this.#cancelling = round
     void this.#cancelUntilDone(round)
   }
@@ -155,7 +157,7 @@ export class Connection {
   }
 
   #forgetDoubtful({ statements, prepared, results }: Round, error: pg.DatabaseError): void {
-    if (isStaleStatement(error)) return this.#cache.forgetAll()
+    if (isStaleStatement(error)) return forgetAllStatements()
     for (let index = results.length; index < statements.length; index++) {
       // It may never have been parsed; or its parameter types, fixed when it was, no longer fit a column.
       if (!prepared[index]?.columns || error.code?.startsWith('42'))
@@ -176,8 +178,10 @@ export class Connection {
 
   /** A pooler makes up the process id that it gives to clients. One statement finds out and acts on it. */
   async #pinSettings(): Promise<void> {
-    const pooled = this.#embedded ? 'false' : `pg_catalog.pg_backend_pid() <> ${this.#client.processID}`
-    const sql = `SELECT ${pooled} AS pooled, ${pinSettingsSql(this.#limits, pooled)}`
+    const pooled = this.embedded ? 'false' : `pg_catalog.pg_backend_pid() <> ${this.#client.processID}`
+    // PGlite cannot interrupt a statement, and spins for ever once a timeout has ended its one session.
+    const limits = this.embedded ? undefined : this.#limits
+    const sql = `SELECT ${pooled} AS pooled, ${pinSettingsSql(limits, pooled)}`
     const round = await new Promise<Round>((done) => this.run([{ sql, unprepared: true }], done))
     const failure = round.lost ?? round.error
     if (failure) throw failure
@@ -232,7 +236,7 @@ export class Connection {
     wire.on('end', () => this.destroy(new Error('The connection was closed.')))
 
     this.#socket = wire.stream as Socket
-    if (this.#embedded) return
+    if (this.embedded) return
     const silenceMs = Math.min(this.#limits.callTimeoutMs + this.#limits.statementTimeoutMs, 2 ** 31 - 1)
     this.#socket.setTimeout(Math.max(silenceMs, CONNECT_TIMEOUT_MS)).on('timeout', () => {
       if (!this.#round) this.onIdle?.()

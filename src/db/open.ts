@@ -76,7 +76,7 @@ async function openServer({ databaseUrl, database, limits }: DatabaseSettings, l
 async function openEmbedded({ databaseUrl, limits }: DatabaseSettings, log: Log): Promise<Backend> {
   const { startEmbedded } = await import('./embedded/start.ts')
   const server = await startEmbedded(databaseUrl.slice(EMBEDDED_PREFIX.length))
-  const connect = () => Connection.open(server.clientConfig, limits, true)
+  const connect = async () => Connection.open(await server.clientConfig(), limits, true)
   const pool = new Pool(await connect(), { size: 1, waitMs: limits.callTimeoutMs, connect, log })
   // It has no background processes, so nothing else would reclaim dead rows or old WAL.
   const upkeep = setInterval(() => {

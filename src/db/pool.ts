@@ -65,6 +65,7 @@ export class Pool {
       // A failed ROLLBACK, as from a cancel that was already on its way, is simply sent again.
       return connection.run(ROLLBACK, () => this.release(connection, released))
     }
+    if (connection.demoted) connection.destroy(new Error('The server accepts no writes.'))
     if (!connection.lost) this.#offer(connection)
     released?.()
   }

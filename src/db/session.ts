@@ -144,6 +144,7 @@ export class Session implements Transaction, Waiter {
   #refuse(error: pg.DatabaseError, unfinished: PendingQuery[]): void {
     // Earlier results have been acted on, so only the caller can start again: as after any other conflict.
     if (isStaleStatement(error)) error.code = '40001'
+    if (error.code === '25006' && !this.#options?.readOnly) this.#connection!.demoted = true
     if (error.code !== '25P02' || !this.#refusal) this.#refusal = error
     const resumeAt = unfinished.findIndex(({ sql }, index) => index > 0 && ROLLBACK_TO.test(sql))
     if (resumeAt > 0) this.#queued = unfinished.splice(resumeAt).concat(this.#queued)
@@ -155,9 +156,11 @@ export class Session implements Transaction, Waiter {
     if (this.#answered || this.#ended || this.#restarts === MAX_RESTARTS) return false
     if (queries.some((query) => query.aborted)) return false
     if (round.lost ? this.#mayHaveCommitted(round, queries) : !isStaleStatement(round.error!)) return false
+    const connection = this.#connection!
+    // What crashed the embedded database would do so again.
+    if (round.lost && connection.embedded) return false
     this.#restarts++
     this.#queued = queries.concat(this.#queued)
-    const connection = this.#connection!
     this.#connection = undefined
     this.#pool.release(connection)
     this.#flush()

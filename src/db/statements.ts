@@ -25,9 +25,16 @@ const SYNC = serialize.sync()
 const asText = (value: Text) => (value == null ? null : String(value))
 
 let nextName = 0
+let generation = 0
+
+/** What is stale on one connection is stale on the others, and each would otherwise fail a call to find out. */
+export function forgetAllStatements(): void {
+  generation++
+}
 
 /** One connection's prepared statements, named by their SQL, and the messages that run them. */
 export class StatementCache {
+  #generation = generation
   #closes: Buffer[] = []
   readonly #bySql = new LRUCache<string, Prepared>({
     max: MAX_STATEMENTS,
@@ -41,6 +48,8 @@ export class StatementCache {
    * error. Fills `prepared` with an entry for each statement.
    */
   encode(statements: readonly Statement[], named: boolean, prepared: Prepared[]): Buffer {
+    if (this.#generation !== generation) this.#bySql.clear()
+    this.#generation = generation
     // Closes go first, where no error can skip them. Those that this round causes wait for the next.
     const messages = this.#closes
     this.#closes = []
@@ -63,9 +72,5 @@ export class StatementCache {
 
   forget(sql: string): void {
     this.#bySql.delete(sql)
-  }
-
-  forgetAll(): void {
-    this.#bySql.clear()
   }
 }

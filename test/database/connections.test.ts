@@ -145,6 +145,23 @@ describe.runIf(onPostgres)('on a server', () => {
     expect(await ids()).toEqual([1, 2])
   })
 
+  test('a connection whose server has become read-only is replaced', async () => {
+    const { db } = await connect()
+    await db.query('SET default_transaction_read_only = on')
+    expect(await codeOf(db.query(INSERT, ['1']))).toBe('25006')
+    await db.query(INSERT, ['2'])
+    expect(await ids()).toEqual([2])
+  })
+
+  test('a changed table fails no call, however many connections had prepared for it', async () => {
+    const { db } = await connect(undefined, { database: { poolSize: 8 } })
+    await db.script('CREATE TABLE shape (a int); INSERT INTO shape VALUES (1)')
+    const read = (tx) => tx.query('SELECT shape.* FROM shape, pg_sleep(0.1)')
+    await Promise.all(Array.from({ length: 16 }, () => db.transaction(read)))
+    await db.query('ALTER TABLE shape ADD b int')
+    expect(await db.transaction(read)).toEqual([{ a: '1', b: null }])
+  })
+
   test('the wait on a full pool is bounded', async () => {
     const { db } = await connect(undefined, { limits: { statementTimeoutMs: 500 } })
     const holder = db.begin()

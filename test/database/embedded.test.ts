@@ -5,10 +5,10 @@ import { syncBuiltinESMExports } from 'node:module'
 import { join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest'
 import { createEmbeddedDatabase, onPostgres } from '../support/database.ts'
-import { open } from './support.ts'
+import { codeOf, open } from './support.ts'
 
 const HOLDER = `
-  import { open } from ${JSON.stringify(new URL('./support.ts', import.meta.url).href)}
+  import { codeOf, open } from ${JSON.stringify(new URL('./support.ts', import.meta.url).href)}
   const db = await open(process.argv[1])
   await db.script('CREATE TABLE note (text text)')
   await db.query("INSERT INTO note VALUES ('committed')")
@@ -54,6 +54,30 @@ describe.skipIf(onPostgres)('the embedded database', () => {
     syncBuiltinESMExports()
     await db.query('VACUUM ANALYZE')
     await db.query('CHECKPOINT')
+    await db.close()
+  })
+
+  test('has no timeout that could end its only session', async () => {
+    const db = await open(database.url)
+    expect(
+      await db.query(
+        "SELECT name FROM pg_settings WHERE name ~ '(statement|session)_timeout$' AND setting <> '0'",
+      ),
+    ).toEqual([])
+    await db.close()
+  })
+
+  test('refuses runaway recursion, and after a crash comes back with only what was committed', async () => {
+    const db = await open(database.url)
+    await db.script(`CREATE TABLE kept (n int); INSERT INTO kept VALUES (1);
+      CREATE FUNCTION endless() RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN endless(); END'`)
+    expect(await codeOf(db.query('SELECT endless()'))).toBe('54001')
+
+    const tx = db.begin()
+    await tx.query('INSERT INTO kept VALUES (2)')
+    void tx.query('SELECT repeat($1, 1000000)::jsonb', ['['])
+    expect(await codeOf(tx.commit())).toBe('engine.outcomeUnknown')
+    expect(await db.query('SELECT n FROM kept')).toEqual([{ n: '1' }])
     await db.close()
   })
 

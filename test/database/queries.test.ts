@@ -78,7 +78,7 @@ test('transactions are serializable unless told otherwise', async () => {
   expect(await show({ isolation: 'read committed' }, 'transaction_isolation')).toBe('read committed')
   expect(await show({ readOnly: true }, 'transaction_read_only')).toBe('on')
   expect(await show({ unlimited: true }, 'lock_timeout')).toBe('0')
-  expect(await show({}, 'lock_timeout')).toBe('2s')
+  expect(await show({}, 'lock_timeout')).toBe(db.embedded ? '0' : '2s')
 })
 
 test('a commit sent behind a failing statement rejects with that failure', async () => {

@@ -232,8 +232,8 @@ export async function startRedis() {
 }
 
 /**
- * A TCP relay to PostgreSQL. `onWrite` sees each chunk from a client, and may answer `before` to cut the
- * connection in its place, or `after` to pass it on and cut the connection in place of the reply.
+ * A TCP relay to PostgreSQL. `onWrite` is told whether a client's write holds a COMMIT. It may answer `before`
+ * to cut the connection in its place, or `after` to pass it on and cut the connection in place of the reply.
  */
 export async function startRelay(databaseUrl) {
   const sockets = new Set()
@@ -241,6 +241,7 @@ export async function startRelay(databaseUrl) {
   const server = createServer({ noDelay: true }, (client) => {
     const upstream = connect({ port: relay.target.port || 5432, host: relay.target.hostname, noDelay: true })
     let dropReply = false
+    let commitName = 'COMMIT'
     for (const [socket, other] of [
       [client, upstream],
       [upstream, client],
@@ -254,7 +255,10 @@ export async function startRelay(databaseUrl) {
         })
     }
     client.on('data', (chunk) => {
-      const cut = relay.onWrite?.(chunk)
+      const text = chunk.toString('latin1')
+      // Once prepared, it goes by its name.
+      commitName = /(w\d+)\0COMMIT\0/.exec(text)?.[1] ?? commitName
+      const cut = relay.onWrite?.(text.includes(`\0${commitName}\0`))
       if (cut === 'before') return client.destroy()
       dropReply ||= cut === 'after'
       upstream.write(chunk)

@@ -4,11 +4,13 @@ import { PGlite } from '@electric-sql/pglite'
 import { NodeFS } from '@electric-sql/pglite/nodefs'
 import type pg from 'pg'
 import { EngineError, messageOf } from '../../contract/errors.ts'
+import { failOnCrash } from './crashes.ts'
 import { lockFolder } from './folder-lock.ts'
 import { EmbeddedSocket } from './socket.ts'
 
 interface EmbeddedServer {
-  readonly clientConfig: pg.ClientConfig
+  /** After a crash, this starts the database again first. */
+  clientConfig(): Promise<pg.ClientConfig>
   stop(): Promise<void>
 }
 
@@ -16,12 +18,13 @@ interface NodeFileSystem {
   readonly stream_ops: { fsync?: (stream: { nfd?: number }) => number }
 }
 
-// PGlite turns fsync off with -F, and its fdatasync does nothing.
-const DURABLE_START = [
-  ...PGlite.defaultStartParams.filter((flag) => flag !== '-F'),
-  '-c',
-  'wal_sync_method=fsync',
+const START = [
+  ...PGlite.defaultStartParams,
+  // Lets PostgreSQL refuse runaway recursion before the host's smaller stack overflows.
+  '--max_stack_depth=400kB',
 ]
+// PGlite turns fsync off with -F, and its fdatasync does nothing.
+const DURABLE_START = [...START.filter((flag) => flag !== '-F'), '--wal_sync_method=fsync']
 const WASI_EIO = 29
 
 /** Emscripten's file system has no fsync of its own, and reports success without one. */
@@ -44,7 +47,10 @@ class DurableFolder extends NodeFS {
 
 /** `location` is a folder, or `memory`. */
 export async function startEmbedded(location: string): Promise<EmbeddedServer> {
-  if (location === 'memory') return serve(await PGlite.create(), () => {})
+  if (location === 'memory') {
+    const gone = () => Promise.reject(new Error('The in-memory database crashed, and its data is gone.'))
+    return serve(await PGlite.create({ startParams: START }), gone, () => {})
+  }
   if (location.trim() === '') {
     throw new EngineError('request.invalid', {
       message: 'The database URL names no folder. Use pglite:<folder> or pglite:memory.',
@@ -54,7 +60,7 @@ export async function startEmbedded(location: string): Promise<EmbeddedServer> {
   mkdirSync(folder, { recursive: true, mode: 0o700 })
   const unlock = lockFolder(folder)
   try {
-    return serve(await openFolder(folder), unlock)
+    return serve(await openFolder(folder), () => openFolder(folder), unlock)
   } catch (cause) {
     unlock()
     throw new EngineError('engine.unavailable', {
@@ -75,14 +81,29 @@ async function openFolder(folder: string): Promise<PGlite> {
   return server
 }
 
-function serve(server: PGlite, unlock: () => void): EmbeddedServer {
+function serve(first: PGlite, restart: () => Promise<PGlite>, unlock: () => void): EmbeddedServer {
+  let running: Promise<PGlite> | undefined
+  const forget = () => {
+    running = undefined
+  }
+  const watch = (server: PGlite) => {
+    failOnCrash(server, forget)
+    return server
+  }
+  running = Promise.resolve(watch(first))
   return {
-    clientConfig: {
-      user: 'postgres',
-      database: 'postgres',
-      ssl: false,
-      stream: () => new EmbeddedSocket(server),
+    async clientConfig() {
+      running ??= restart().then(watch)
+      running.catch(forget)
+      const server = await running
+      return { user: 'postgres', database: 'postgres', ssl: false, stream: () => new EmbeddedSocket(server) }
     },
-    stop: () => server.close().finally(unlock),
+    async stop() {
+      try {
+        await (await running)?.close()
+      } finally {
+        unlock()
+      }
+    },
   }
 }
