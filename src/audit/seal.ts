@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { EngineError } from '../contract/errors.ts'
-import type { Checkpoint } from '../contract/evidence.ts'
+import type { Checkpoint, LongWork } from '../contract/evidence.ts'
 import type { Database, Queryable } from '../db/database.ts'
 import { arrayText } from '../db/sql.ts'
 import { checkpointText, digestSql, epochMicrosSql, headSql, lockHead, sealHash } from './chain.ts'
@@ -12,7 +12,7 @@ const EVENTS_PER_SEAL = 2_000
 const WRITER_WAIT_MS = 60_000
 
 /** Seals what is open, and gives the head of the chain. */
-export async function checkpoint(db: Database): Promise<Checkpoint> {
+export async function checkpoint(db: Database, { onProgress }: LongWork = {}): Promise<Checkpoint> {
   const throughId = await settledId(db)
   let head: Head
   do {
@@ -20,6 +20,7 @@ export async function checkpoint(db: Database): Promise<Checkpoint> {
       isolation: 'read committed',
       unlimited: true,
     })
+    onProgress?.({ progress: Number(head.lastId), total: Number(throughId) })
   } while (BigInt(head.lastId) < throughId)
   return {
     checkpoint: checkpointText(head),

@@ -94,7 +94,7 @@ export interface PruneOptions extends Maintenance, LongWork {
   readonly force?: boolean | undefined
 }
 
-export interface ExportOptions extends AuditFilter {
+export interface ExportOptions extends AuditFilter, LongWork {
   readonly format?: 'jsonl' | 'csv'
 }
 

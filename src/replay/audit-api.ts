@@ -92,9 +92,9 @@ export function createAuditApi(
     checkpoint: () => checkpoint(db),
     verify: async (options) => (await import('../audit/verify.ts')).verify(db, options),
     prune: async (options) => (await import('../audit/prune.ts')).prune(db, options),
-    async *export({ format = 'jsonl', ...filter } = {}) {
+    async *export({ format, onProgress, ...filter } = {}) {
       const { exportEvents } = await import('./export.ts')
-      yield* exportEvents(dependencies, await reader().eventFilter(filter), format)
+      yield* exportEvents(dependencies, await reader().eventFilter(filter), { format, onProgress })
     },
     redact: async (object, id, options) =>
       (await import('./redact.ts')).redact(dependencies, reader().target(object), id, options),

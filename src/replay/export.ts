@@ -3,6 +3,7 @@ import { scanEvents } from '../audit/scan.ts'
 import { type EventFilter, invalidRequest, selectEvents } from '../audit/selection.ts'
 import type { Source } from '../audit/stored-event.ts'
 import type { Catalog } from '../catalog/model.ts'
+import type { ExportOptions } from '../contract/evidence.ts'
 import { decodeEvent } from './decode-event.ts'
 
 const CSV_COLUMNS = [
@@ -42,13 +43,16 @@ function csvLines(rows: object[], header: boolean): string {
 export async function* exportEvents(
   { db, catalog }: { readonly db: Source; readonly catalog: Catalog },
   filter: EventFilter,
-  format: string,
+  { format = 'jsonl', onProgress }: Pick<ExportOptions, 'format' | 'onProgress'>,
 ): AsyncGenerator<string> {
   if (format !== 'jsonl' && format !== 'csv') throw invalidRequest('"format" must be "jsonl" or "csv".')
   const selection = selectEvents(filter)
   if (format === 'csv') yield csvLines([], true)
+  let progress = 0
   for await (const events of scanEvents(db, selection, { order: 'oldest' })) {
     const rows = events.map((event) => ({ ...decodeEvent(catalog, event), tenantId: event.tenantId }))
     yield format === 'csv' ? csvLines(rows, false) : rows.map((row) => `${JSON.stringify(row)}\n`).join('')
+    progress += rows.length
+    onProgress?.({ progress })
   }
 }
