@@ -1,5 +1,6 @@
+import { readObjectFiles } from '../catalog/object-files.ts'
 import { resolveSettings } from '../config/settings.ts'
-import type { Problem } from '../contract/problems.ts'
+import { type Problem, StartupError, throwIfProblems } from '../contract/problems.ts'
 import type { Database } from '../db/database.ts'
 import { startEngine } from '../engine.ts'
 import type { OpenEngine } from './command.ts'
@@ -49,12 +50,26 @@ export async function openEngine(project: Project, db: Database, migrate: boolea
 }
 
 async function migrateProject(project: Project, db: Database): Promise<void> {
-  const [{ readObjectFiles }, { migrateObjects }] = await Promise.all([
-    import('../catalog/object-files.ts'),
-    import('../catalog/migrate.ts'),
-  ])
-  const problems: Problem[] = []
-  const files = await readObjectFiles(settingsOf(project).schemaDir, problems)
-  // The engine reports them, with all the others.
-  if (problems.length === 0) await migrateObjects(db, files, { dryRun: false })
+  const { migrateObjects } = await import('../catalog/migrate.ts')
+  try {
+    const problems: Problem[] = []
+    const files = await readObjectFiles(settingsOf(project).schemaDir, problems)
+    throwIfProblems(problems)
+    await migrateObjects(db, files)
+  } catch (error) {
+    if (!(error instanceof StartupError)) throw error
+    throw new StartupError([...error.problems, ...(await problemsBesideObjects(project, db))])
+  }
+}
+
+/** Of the objects, the engine could only add that their tables are missing. */
+async function problemsBesideObjects({ config }: Project, db: Database): Promise<Problem[]> {
+  try {
+    await (await startEngine(config, { db })).close()
+    return []
+  } catch (error) {
+    return error instanceof StartupError
+      ? error.problems.filter(({ file }) => !file.endsWith('schema.json'))
+      : []
+  }
 }

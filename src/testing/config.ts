@@ -1,0 +1,61 @@
+import { resolve } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import { findConfigFile, loadEnvFile } from '../config/project-files.ts'
+import type { EngineConfig, JobHandlers } from '../contract/config.ts'
+import type { Row } from '../contract/data.ts'
+import type { Policy } from '../contract/policy.ts'
+import type { AnyToolDefinition } from '../contract/tool.ts'
+import { importConfig } from '../tools/import-file.ts'
+
+/** Rows by object name. */
+export type TestRows = Readonly<Record<string, readonly Row[]>>
+
+export interface TestEngineOptions {
+  /** A folder whose config and `.env` are loaded. */
+  readonly project?: string | URL
+  /** Its keys replace the project's. */
+  readonly config?: Omit<EngineConfig, 'databaseUrl'>
+  readonly tools?: readonly AnyToolDefinition[]
+  /** Replaces the project's policies. */
+  readonly policies?: readonly Policy[]
+  /** The handlers that really run. The project's own do nothing. */
+  readonly jobs?: JobHandlers
+  /** Runs before the objects' missing tables are created. */
+  readonly sql?: string
+  readonly rows?: TestRows
+}
+
+export async function testConfig({
+  project,
+  config,
+  policies,
+  jobs,
+}: TestEngineOptions): Promise<EngineConfig> {
+  const base = { ...(project !== undefined && (await isolatedProject(project))), ...config }
+  return {
+    ...base,
+    databaseUrl: 'pglite:memory',
+    tools: {
+      ...base.tools,
+      guardrails: { rateLimit: false, ...base.tools?.guardrails, ...(policies && { policies }) },
+      jobs: { ...base.tools?.jobs, ...jobs },
+    },
+    subsystems: { ...base.subsystems, audit: { ...base.subsystems?.audit, enabled: true, replay: true } },
+  }
+}
+
+/** A project's config, less everything that would reach beyond the test or that CI has no secret for. */
+async function isolatedProject(project: string | URL): Promise<EngineConfig> {
+  const root = resolve(project instanceof URL ? fileURLToPath(project) : project)
+  const file = findConfigFile(root)
+  if (!file) throw new Error(`There is no weavekit.config.ts in ${root}.`)
+  loadEnvFile(root)
+  const { auth, database, systemSchema, tools = {}, ...config } = await importConfig(file)
+  const { backend, notify, ...approvals } = tools.approvals ?? {}
+  const jobs = Object.fromEntries(Object.keys(tools.jobs ?? {}).map((name) => [name, () => {}]))
+  return {
+    ...config,
+    schemaDir: resolve(root, config.schemaDir ?? '.'),
+    tools: { ...tools, guardrails: { ...tools.guardrails, rateLimit: false }, approvals, jobs },
+  }
+}

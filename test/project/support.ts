@@ -1,0 +1,51 @@
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { parseEnv } from 'node:util'
+import { afterAll, expect } from 'vitest'
+import { createProject, startWeave, weave, writeFiles } from '../support/cli.ts'
+import { createTestDatabase, type TestDatabase } from '../support/database.ts'
+
+const databases: TestDatabase[] = []
+afterAll(() => Promise.all(databases.map((database) => database.drop())))
+
+/** A project from `weave init`, with further files. Its tables are on the test database unless that is declined. */
+export async function newProject(files: Record<string, unknown> = {}, { database = true } = {}) {
+  const cwd = createProject()
+  expect((await weave(['init'], { cwd })).code).toBe(0)
+  writeFiles(cwd, files)
+  const env: Record<string, string> = {}
+  if (database) {
+    databases.push(await createTestDatabase())
+    env.DATABASE_URL = databases.at(-1)!.url
+    expect(await weave(['migrate'], { cwd, env })).toMatchObject({ code: 0 })
+  }
+  const read = (path: string) => readFileSync(join(cwd, path), 'utf8')
+  const keys = parseEnv(read('.env'))
+
+  return {
+    cwd,
+    env,
+    keys,
+    read,
+    write: (more: Record<string, unknown>) => writeFiles(cwd, more),
+    run: (...args: string[]) => weave(args, { cwd, env }),
+    async start(...args: string[]) {
+      const server = startWeave([...args, '--port', '0'], { cwd, env })
+      const [, url] = await server.waitFor(/listening on (\S+)/)
+      async function call(tool: string, input = {}) {
+        const response = await fetch(`${url}/api/tools/${tool}`, {
+          method: 'POST',
+          headers: { authorization: `Bearer ${keys.WEAVE_AGENT_KEY}`, 'content-type': 'application/json' },
+          body: JSON.stringify(input),
+        })
+        const reply = await response.json()
+        return response.ok ? JSON.parse(reply.content[0].text) : reply
+      }
+      return { ...server, url, call }
+    },
+  }
+}
+
+/** The source of a tool that takes nothing and answers with an expression. */
+export const toolSource = (name: string, answer: string) =>
+  `export default { name: '${name}', description: 'A tool', inputSchema: { type: 'object' }, handler: async (ctx) => (${answer}) }\n`
