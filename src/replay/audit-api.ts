@@ -19,7 +19,7 @@ export interface AuditDependencies {
   readonly catalog: Catalog
   readonly viewers: Viewers
   readonly settings: Settings
-  readonly executor: Executor | (() => Executor)
+  readonly executor: () => Executor
 }
 
 /** A call reads through its own transaction, since the embedded database has one connection. */
@@ -75,11 +75,7 @@ export function createAuditApi(
         dry_run: dryRun,
       }
       const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== undefined))
-      const result = await (typeof executor === 'function' ? executor() : executor).execute(
-        'undo_changes',
-        given,
-        options,
-      )
+      const result = await executor().execute('undo_changes', given, options)
       const error = errorOf(result)
       if (error) {
         const { code, message, hint, ...details } = error
@@ -99,6 +95,6 @@ export function createAuditApi(
     redact: async (object, id, options) =>
       (await import('./redact.ts')).redact(dependencies, reader().target(object), id, options),
     backtest: async (policies, range) =>
-      (await import('./backtest.ts')).backtest(dependencies, policies, range),
+      (await import('./backtest.ts')).backtest(dependencies, executor(), policies, range),
   }
 }

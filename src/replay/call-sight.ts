@@ -1,8 +1,9 @@
 import type { Viewer } from '../access/viewer.ts'
+import { withoutValues } from '../audit/erase.ts'
 import type { CallMeta } from '../audit/event.ts'
 import type { StoredEvent } from '../audit/stored-event.ts'
 import type { DataObject } from '../catalog/model.ts'
-import { isObject, type JsonObject } from '../contract/json.ts'
+import { isObject } from '../contract/json.ts'
 import type { Shown } from './decode-event.ts'
 import { grantsOverAll } from './row-sight.ts'
 
@@ -55,12 +56,10 @@ export function showCall(
   }
   if (!event.meta || (!blindness.rows && blindness.fields.size === 0)) return { ...ids, meta: event.meta }
 
-  const { args, notes, reason, verdicts, ...facts } = event.meta
-  const shownArgs = open ? withoutFields(args, [...blindness.fields]) : undefined
-  const meta: JsonObject = { ...facts, ...(shownArgs !== undefined && { args: shownArgs }) }
-  if (Array.isArray(verdicts))
-    meta.verdicts = (verdicts as JsonObject[]).map(({ policy, verdict }) => ({ policy, verdict }))
-  if (!open && args !== undefined) meta.argsWithheld = true
+  const { args } = event.meta
+  const meta = withoutValues(event.meta)
+  if (args !== undefined)
+    Object.assign(meta, open ? { args: withoutFields(args, [...blindness.fields]) } : { argsWithheld: true })
   return { ...ids, meta }
 }
 

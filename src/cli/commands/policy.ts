@@ -2,6 +2,8 @@ import { resolve } from 'node:path'
 import type { Backtest } from '../../contract/evidence.ts'
 import type { Policy } from '../../contract/policy.ts'
 import { type Problem, throwIfProblems } from '../../contract/problems.ts'
+import type { Tool } from '../../contract/tool.ts'
+import { checkPolicies, unknownMatches } from '../../guardrails/policy-checks.ts'
 import { loadPolicies } from '../../tools/loader.ts'
 import { CommandError, defineCommand, JSON_OPTION } from '../command.ts'
 import { renderTable } from '../render.ts'
@@ -20,7 +22,7 @@ export const commands = [
     needs: 'engine',
     async run({ engine, project, settings, options, terminal }) {
       const source = options.policies ? resolve(project.root, options.policies) : settings.policies
-      const policies = typeof source === 'string' ? await policiesIn(source) : source
+      const policies = typeof source === 'string' ? await policiesIn(source, engine.tools.list()) : source
       if (policies.length === 0) {
         throw new CommandError(
           'There is no policy to test.',
@@ -36,11 +38,18 @@ export const commands = [
   }),
 ]
 
-async function policiesIn(folder: string): Promise<Policy[]> {
+async function policiesIn(folder: string, tools: readonly Tool[]): Promise<Policy[]> {
   const problems: Problem[] = []
-  const loaded = await loadPolicies(folder, problems)
+  const loaded = checkPolicies(await loadPolicies(folder, problems), problems)
+  problems.push(
+    ...unknownMatches(
+      loaded,
+      'tools',
+      tools.map(({ name }) => name),
+    ),
+  )
   throwIfProblems(problems)
-  return loaded.map(({ policy }) => policy as Policy)
+  return loaded.map(({ policy }) => policy)
 }
 
 function describeBacktest({ calls, unchanged, changed, unjudged }: Backtest): string {

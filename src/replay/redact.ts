@@ -1,0 +1,136 @@
+import { v7 as uuidv7 } from 'uuid'
+import { IS_ROW_SQL } from '../audit/classify.ts'
+import { eraseEvents } from '../audit/erase.ts'
+import { checkpoint } from '../audit/seal.ts'
+import type { Catalog } from '../catalog/model.ts'
+import type { ApprovalRecord, ApprovalsBackend } from '../contract/approval.ts'
+import type { Maintenance, Redaction } from '../contract/evidence.ts'
+import { jsonResult } from '../contract/result.ts'
+import { type Target, targetName } from '../data/images.ts'
+import type { DataRuntime } from '../data/session.ts'
+import type { Database } from '../db/database.ts'
+import { arrayText } from '../db/sql.ts'
+import { evidenceOf } from '../guardrails/approval-gate.ts'
+import { postgresApprovals } from '../guardrails/approval-store.ts'
+import { changesOf } from '../guardrails/preview.ts'
+import { objectIdFor, recordedNames, rowIdOf } from './records.ts'
+
+const LONG_WORK = { isolation: 'read committed', unlimited: true } as const
+
+interface Trace {
+  readonly id: string
+  readonly callId: string
+  readonly tenantId: string | null
+  readonly approvalKey: string | null
+}
+
+/** Erases one record's values from the audit, and from approvals and stored results. It may be repeated. */
+export async function redact(
+  { db, catalog, settings }: Pick<DataRuntime, 'db' | 'catalog' | 'settings'>,
+  target: Target,
+  id: unknown,
+  options: Maintenance = {},
+): Promise<Redaction> {
+  const objectId = await objectIdFor(db, target, id)
+  const backend = settings.approvals.backend ?? postgresApprovals(db)
+  // Only what is sealed is erased, so that the sealer never has to allow for a redaction.
+  const { lastEventId } = await checkpoint(db)
+  const record = { names: recordedNames(catalog, target), objectId, lastEventId }
+
+  const own = await findTraces(db, record, [])
+  const keys = new Set(own.flatMap(({ approvalKey }) => approvalKey ?? []))
+  const entries = await findEntries(
+    backend,
+    (entry) => keys.has(entry.approvalKey) || concerns(catalog, target, objectId, entry),
+  )
+  for (const { approvalKey } of entries) keys.add(approvalKey)
+  const traces = keys.size > 0 ? await findTraces(db, record, [...keys]) : own
+
+  const callId = uuidv7()
+  const erased = await db.transaction(async (tx) => {
+    const events = await eraseEvents(db, tx, {
+      ...options,
+      callId,
+      object: targetName(target),
+      objectId,
+      tenantId: own[0]?.tenantId ?? null,
+      eventIds: traces.map((trace) => trace.id),
+    })
+    // The key stays taken: a repeat must not run the call again.
+    const results = await tx.query(
+      `UPDATE ${db.table('idempotency')} SET result = $2::text::json
+       WHERE call_id = ANY ($1::uuid[]) AND result::text <> $2::text RETURNING 1`,
+      [arrayText(traces.map((trace) => trace.callId)), JSON.stringify(redactedResult())],
+    )
+    return { events, storedResults: results.length }
+  }, LONG_WORK)
+  let approvals = 0
+  for (const entry of entries) if (await eraseEntry(backend, entry)) approvals += 1
+  await checkpoint(db)
+  return { callId, ...erased, approvals }
+}
+
+const redactedResult = () => jsonResult({ redacted: true })
+
+/** The record's row events, and all other events of the calls that touched it or are under one of its approvals. */
+function findTraces(
+  db: Database,
+  { names, objectId, lastEventId }: { names: readonly string[]; objectId: string; lastEventId: string },
+  approvalKeys: readonly string[],
+): Promise<Trace[]> {
+  const member = (name: string) => `CASE WHEN strpos(meta::text, '"${name}":"') > 0
+    THEN substring(meta::text FROM '.*"${name}":"([0-9a-f-]+)"') END`
+  return db.transaction(
+    (tx) =>
+      tx.query<Trace>(
+        `WITH touched AS (SELECT call_id::text FROM ${db.table('audit')} WHERE object = ANY ($1::text[]) AND object_id = $2)
+         SELECT id, call_id AS "callId", tenant_id AS "tenantId", ${member('approvalKey')} AS "approvalKey"
+         FROM ${db.table('audit')} WHERE id <= $3 AND CASE
+           WHEN ${IS_ROW_SQL} THEN object = ANY ($1) AND object_id = $2
+           WHEN starts_with(action, 'audit.') THEN false
+           ELSE call_id::text IN (TABLE touched) OR ${member('repeatOf')} IN (TABLE touched)
+             OR ${member('approvalKey')} = ANY ($4::text[]) END
+         ORDER BY id + 0`,
+        [arrayText(names), objectId, lastEventId, arrayText(approvalKeys)],
+        { unprepared: true },
+      ),
+    LONG_WORK,
+  )
+}
+
+async function findEntries(backend: ApprovalsBackend, test: (entry: ApprovalRecord) => boolean) {
+  const entries: ApprovalRecord[] = []
+  let cursor: string | undefined
+  do {
+    const page = await backend.list({ limit: 200, cursor })
+    entries.push(...page.rows.filter(test))
+    cursor = page.nextCursor
+  } while (cursor)
+  return entries
+}
+
+function concerns(catalog: Catalog, target: Target, objectId: string, entry: ApprovalRecord): boolean {
+  const { preview } = evidenceOf(entry)
+  return (preview ? changesOf(catalog, preview) : []).some(
+    ({ table, before, after }) => table === target.table && rowIdOf(target, (before ?? after)!) === objectId,
+  )
+}
+
+/** A request that is still open expires, since nobody can see any longer what it would do. */
+async function eraseEntry(backend: ApprovalsBackend, found: ApprovalRecord): Promise<boolean> {
+  let entry: ApprovalRecord | undefined = found
+  while (entry && !entry.evidence.redacted) {
+    const { status, rules, evidence, result, decisionReason: _reason, ...facts } = entry
+    const erased: ApprovalRecord = {
+      ...facts,
+      status: status === 'pending' || status === 'approved' ? 'expired' : status,
+      args: {},
+      rules: rules.map(({ reason: _quote, ...rule }) => rule),
+      evidence: { ...evidence, preview: null, redacted: true },
+      ...(result && { result: { ...redactedResult(), isError: result.isError } }),
+    }
+    if (await backend.swap(entry, erased)) return true
+    entry = await backend.get(entry.approvalKey)
+  }
+  return false
+}
