@@ -4,7 +4,7 @@ import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/cli
 import { createEngine, loadToolsDir } from 'toolweave'
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { z } from 'zod'
-import { createProject, repository, weave } from '../support/cli.ts'
+import { createProject, repository } from '../support/cli.ts'
 import { createTestDatabase } from '../support/database.ts'
 
 // A host program that embeds the engine, with tool files in each style that the manual allows.
@@ -67,7 +67,6 @@ let engine: Awaited<ReturnType<typeof createEngine>>
 let url: string
 
 beforeAll(async () => {
-  await weave(['migrate'], { cwd: schemaDir, env: { DATABASE_URL: database.url } })
   engine = await createEngine({
     databaseUrl: database.url,
     schemaDir,
@@ -77,6 +76,7 @@ beforeAll(async () => {
     subsystems: { audit: { enabled: true, replay: true } },
     log: 'silent',
   })
+  await engine.migrate()
   engine.tools.registerAdditionalTools([
     {
       name: 'my_card',

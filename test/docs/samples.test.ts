@@ -13,7 +13,11 @@ function samplesIn(page: string, text: string) {
 }
 
 test('every TypeScript sample in the manual compiles against the built package', () => {
-  const pages = ['README.md', 'docs', 'examples'].flatMap(function find(path): string[] {
+  const pages = [
+    'docs',
+    'examples',
+    ...readdirSync(repository).filter((name) => name.endsWith('.md')),
+  ].flatMap(function find(path): string[] {
     if (path.endsWith('.md')) return [path]
     const entries = readdirSync(join(repository, path), { withFileTypes: true })
     return entries

@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs'
 import { join, relative, sep } from 'node:path'
 import { resolveSettings } from '../../config/settings.ts'
-import { normalizeTool } from '../../contract/normalize-tool.ts'
+import type { Problem } from '../../contract/problems.ts'
 import { loadTools } from '../../tools/loader.ts'
+import { Registry } from '../../tools/registry.ts'
 import { BUILT } from '../build-record.ts'
 import { CommandError, defineCommand } from '../command.ts'
 import { loadProject } from '../project.ts'
@@ -16,7 +17,7 @@ export const commands = [
     args: { name: { help: 'such as refund_order' } },
     needs: 'nothing',
     async run({ args: { name }, terminal }) {
-      normalizeTool({ name, description: 'A new tool', inputSchema: { type: 'object' }, handler() {} })
+      checkName(name)
       const { root, config } = await loadProject({ ignoreBuild: true, requireUrl: true })
       const { schemaDir, toolsDir } = resolveSettings(config, [])
       const folder = toolsDir && toolsDir !== join(root, BUILT.tools) ? toolsDir : join(schemaDir, 'tools')
@@ -50,3 +51,10 @@ export const commands = [
     },
   }),
 ]
+
+function checkName(name: string): void {
+  const problems: Problem[] = []
+  const definition = { name, description: 'A new tool', inputSchema: { type: 'object' }, handler() {} }
+  new Registry().add([{ file: name, definition }], problems)
+  if (problems[0]) throw new CommandError(problems[0].message, 'Name it for its purpose, as in refund_order.')
+}
