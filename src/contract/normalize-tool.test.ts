@@ -244,6 +244,10 @@ describe('advertised schemas', () => {
 })
 
 describe('a bad definition', () => {
+  const names = [...'abcdefghijklmnop']
+  const links = () => object(Object.fromEntries(names.map((name) => [name, { $ref: `#/$defs/${name}` }])))
+  const tangled = { ...links(), $defs: Object.fromEntries(names.map((name) => [name, links()])) }
+
   test.each([
     [{ name: 'Refund-Order' }, 'must match ^[a-z][a-z0-9_]*$'],
     [{ role: ['admin'] }, '"role" is not a known option. Did you mean "roles"?'],
@@ -261,6 +265,7 @@ describe('a bad definition', () => {
     [{ inputSchema: object({ a: { $ref: 'other.json' } }) }, 'does not point into the schema'],
     [{ inputSchema: object({ a: { type: 'string', minLength: 'x' } }) }, 'minLength must be integer'],
     [{ inputSchema: object({ a: { type: 'string', pattern: '(' } }) }, 'Invalid regular expression'],
+    [{ inputSchema: tangled }, 'over 10000 parts'],
     [{ outputSchema: z.array(z.string()) }, 'its outputSchema cannot be used'],
   ])('is refused with the reason (%#)', (options, reason) => {
     expect(() => checkTool(toolOf(z.object({}), options))).toThrow(reason)

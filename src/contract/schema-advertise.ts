@@ -10,6 +10,7 @@ import {
 } from './schema-variants.ts'
 
 const PROPERTY_NAME = /^[A-Za-z0-9_.-]{1,64}$/
+const MAX_PARTS = 10_000
 const ANNOTATIONS = ['title', 'description', 'default', 'examples', 'deprecated']
 const BOUNDS = ['minimum', 'maximum', 'exclusiveMinimum', 'exclusiveMaximum', 'multipleOf']
 const KEYWORDS_BY_TYPE: Readonly<Record<string, readonly string[]>> = {
@@ -25,8 +26,9 @@ const KEYWORDS_BY_TYPE: Readonly<Record<string, readonly string[]>> = {
 interface Walk {
   readonly root: JsonSchema
   readonly io: 'input' | 'output'
-  /** The schemas on the way down to this one. */
+  /** The schemas and property maps on the way down to this one. To meet one again is recursion. */
   readonly above: readonly unknown[]
+  readonly written: { parts: number }
 }
 
 /**
@@ -34,9 +36,12 @@ interface Walk {
  * (conditions, recursion, which root properties go together) is left out, and still validated.
  */
 export function advertise(root: JsonSchema, io: 'input' | 'output'): JsonSchema {
+  const written = { parts: 0 }
   const forms = variantsOf(root, root)
     .filter(({ type }) => type === undefined || type === 'object')
-    .map((variant) => describeVariant({ ...variant, type: 'object' }, { root, io, above: [] }))
+    .map((variant) =>
+      describeVariant({ ...variant, type: 'object' }, { root, io, above: [variant.properties], written }),
+    )
   const [first, ...others] = forms
   if (!first) throw new Error('It must describe an object, since MCP carries named values. Wrap it in one.')
   return { properties: {}, ...(others.length === 0 ? first : mergeForms(forms)), ...pick(root, ANNOTATIONS) }
@@ -58,17 +63,25 @@ function mergeForms(forms: readonly Variant[]): JsonSchema {
 function describe(schema: unknown, walk: Walk): JsonSchema {
   const variants = variantsOf(schema, walk.root)
   const annotations = pick(objectOr(schema), ANNOTATIONS)
-  const recursive = walk.above.includes(schema)
-  const below = { ...walk, above: [...walk.above, schema] }
+  if (++walk.written.parts > MAX_PARTS) {
+    throw new Error(`With its references written out, it has over ${MAX_PARTS} parts. Split the tool.`)
+  }
   const forms = variants.map((variant) => {
-    const form = recursive ? outline(variant) : describeVariant(variant, below)
+    const part = variant.properties ?? schema
+    const form = walk.above.includes(part)
+      ? outline(variant)
+      : describeVariant(variant, { ...walk, above: [...walk.above, part] })
     return Object.fromEntries(Object.entries(form).filter(([keyword]) => !(keyword in annotations)))
   })
   return { ...anyOf(forms), ...annotations }
 }
 
 function outline({ type }: Variant): JsonSchema {
-  return { ...(type && { type }), ...(type === 'array' && { items: {} }) }
+  return {
+    ...(type && { type }),
+    ...(type === 'array' && { items: {} }),
+    ...(type === 'object' && { additionalProperties: true }),
+  }
 }
 
 function describeVariant(variant: Variant, walk: Walk): Variant {
@@ -76,12 +89,14 @@ function describeVariant(variant: Variant, walk: Walk): Variant {
   if (type === undefined) return pick(variant, ANNOTATIONS)
   const keywords = KEYWORDS_BY_TYPE[type]
   if (!keywords) throw new Error(`"${type}" is not a type. Use ${Object.keys(KEYWORDS_BY_TYPE).join(', ')}.`)
+  // Clients validate results, and a mask's placeholder would fail the format of the text that it hides.
+  const maskable = walk.io === 'output' && type === 'string'
   const literals = literalsOf(variant)?.filter(
     (value) => jsonTypeOf(value) === type.replace('integer', 'number'),
   )
   return {
     type,
-    ...pick(variant, [...ANNOTATIONS, ...keywords]),
+    ...pick(variant, maskable ? ANNOTATIONS : [...ANNOTATIONS, ...keywords]),
     ...(literals?.length && type !== 'null' && { enum: literals }),
     ...(type === 'array' && { items: describeItems(variant, walk) }),
     ...(type === 'object' && describeMembers(variant, walk)),

@@ -103,7 +103,6 @@ function withoutAdminToken(args: JsonObject): JsonObject {
 
 /** What the credential supplies is never required of a model. */
 function withCredentialArguments(schema: Variant, { auth = 'identity', delegable }: ToolOptions): JsonSchema {
-  if (auth === 'public') return schema
   const supplied = auth === 'admin' ? 'adminToken' : 'userId'
   const properties = { ...schema.properties }
   if (auth === 'admin') properties.adminToken = ADMIN_TOKEN

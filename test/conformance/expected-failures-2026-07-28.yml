@@ -17,7 +17,6 @@ server:
   - input-required-result-tampered-state
   - input-required-result-capability-check
   - input-required-result-ignore-extra-params
-  - input-required-result-validate-input
   # Resources
   - resources-list
   - resources-read-text

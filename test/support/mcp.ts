@@ -1,12 +1,25 @@
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client'
+import { startEngine } from './engine.ts'
 
 export const MODERN = '2026-07-28'
 export const VERSIONS = ['2025-06-18', '2025-11-25', MODERN]
 
 export const bearer = (key?: string) => (key ? { authorization: `Bearer ${key}` } : {})
 
-/** The JSON in a result's first block. */
-export const jsonOf = (result) => JSON.parse(result.content[0].text)
+/** An engine that listens on loopback. `url` is its MCP address. */
+export async function serveEngine(options, port = 0) {
+  const started = await startEngine(options)
+  return {
+    ...started,
+    url: `${await started.engine.app.listen({ host: '127.0.0.1', port })}/mcp`,
+    /** Every row of every `weavekit_*` table. */
+    async systemTablesText() {
+      const tables = await started.sql(`SELECT tablename FROM pg_tables WHERE tablename LIKE 'weavekit%'`)
+      const selects = tables.map(({ tablename }) => `SELECT t::text FROM ${tablename} t`)
+      return JSON.stringify(await started.sql(selects.join(' UNION ALL ')))
+    },
+  }
+}
 
 export function newClient(version = '2025-11-25'): Client {
   const options = version === MODERN ? { versionNegotiation: { mode: { pin: MODERN } } } : {}

@@ -95,7 +95,10 @@ export function keyTools(
       },
       inputSchema: {
         type: 'object',
-        properties: { id: text('Its id, as list_api_keys shows it.') },
+        properties: {
+          // Arguments that fail validation are not recorded, so neither is a secret pasted here by mistake.
+          id: { ...text('Its id, as list_api_keys shows it; not its secret.'), format: 'uuid' },
+        },
         required: ['id'],
       },
       handler: (ctx) => keysOf(ctx).revoke(String(ctx.args.id)),
