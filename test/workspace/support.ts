@@ -27,6 +27,7 @@ export function createWorkspace(files = {}, options = {}) {
     root,
     at,
     put,
+    tools,
     call,
     bytes: (path) => readFileSync(at(path)),
     text: (path) => readFileSync(at(path), 'utf8'),

@@ -1,4 +1,3 @@
-import { setImmediate } from 'node:timers/promises'
 import { createContext, Script } from 'node:vm'
 import type { QuickJSHandle } from 'quickjs-emscripten-core'
 import type { ScriptConfig } from '../../contract/config.ts'
@@ -12,7 +11,7 @@ export interface HookSource {
 }
 
 /** One run of a module, with an interpreter to itself. A method that throws has ended the run. */
-export interface Guest {
+interface Guest {
   start(source: HookSource, message: string): Report
   reply(message: string): Report
   /** Hands the interpreter on. A guest that failed is just dropped, since it may have stopped anywhere. */
@@ -25,19 +24,12 @@ export interface Sandbox {
 }
 
 const MAX_IDLE_INTERPRETERS = 8
-const MAX_BUSY_MS = 10
 
 export async function createSandbox(script: ScriptConfig): Promise<Sandbox> {
   const createInterpreter = await compileInterpreter(script.memoryBytes)
   const idle: Interpreter[] = []
-  let pausedAt = 0
   return {
     async openGuest() {
-      // The hooks of a batch follow one another with no I/O between, which would starve other calls and timers.
-      if (performance.now() - pausedAt > MAX_BUSY_MS) {
-        await setImmediate()
-        pausedAt = performance.now()
-      }
       const interpreter = idle.pop() ?? (await createInterpreter())
       return createGuest(interpreter, script, () => {
         if (idle.length < MAX_IDLE_INTERPRETERS && interpreter.reset()) idle.push(interpreter)
