@@ -1,5 +1,6 @@
 import type { Actor } from '../contract/identity.ts'
 import type { JsonObject } from '../contract/json.ts'
+import type { Mask } from '../contract/policy.ts'
 import type { RecordedVerdict } from '../contract/tool.ts'
 
 /** A row as `{ column: text or null }`: the only form that keeps every value. */
@@ -32,6 +33,8 @@ export interface CallMeta {
   readonly clientId?: string
   /** Plain allows are left out. */
   readonly verdicts?: readonly RecordedVerdict[]
+  /** The merged mask that the caller's result went through. */
+  readonly mask?: Mask
   readonly approvalKey?: string
   readonly approvedBy?: string
   readonly dryRun?: true

@@ -18,6 +18,13 @@ export interface BatchOperation {
   readonly if_match?: unknown
 }
 
+export interface BatchOutcome {
+  readonly id: RecordId
+  /** Where its changes stand among the session's. Operations that cascaded in one statement share a range. */
+  readonly from: number
+  readonly to: number
+}
+
 interface Step {
   readonly index: number
   readonly operation: BatchOperation
@@ -71,8 +78,11 @@ async function runSteps(writer: Writer, steps: readonly Step[]): Promise<(Row | 
   return []
 }
 
-/** Runs operations in order. Neighbours of one shape share a statement. Gives the id of each. */
-export async function runBatch(writer: Writer, operations: readonly BatchOperation[]): Promise<RecordId[]> {
+/** Runs operations in order. Neighbours of one shape share a statement. */
+export async function runBatch(
+  writer: Writer,
+  operations: readonly BatchOperation[],
+): Promise<BatchOutcome[]> {
   const { session } = writer
   const steps = operations.map((operation, index): Step => {
     try {
@@ -108,24 +118,23 @@ export async function runBatch(writer: Writer, operations: readonly BatchOperati
       : `${op} ${repeats} ${object} ${update ? `${fieldList(update.values)} ${fieldList(update.expected)}` : ''}`
   })
 
-  const ids: RecordId[] = []
+  const outcomes: BatchOutcome[] = []
   for (const run of runs) {
     const [first, last] = [run[0]?.index ?? 0, run.at(-1)?.index ?? 0]
+    const from = session.changes.length
     const rows = await runSteps(writer, run).catch((error: unknown) => {
       throw atOperations(error, first, last)
     })
     for (const [at, { operation, view }] of run.entries()) {
       const entries = view.object.key.map(({ name }) => [name, rows[at]?.[name]] as const)
-      ids.push(
-        (rows[at]
-          ? entries.length > 1
-            ? Object.fromEntries(entries)
-            : entries[0]?.[1]
-          : operation.id) as RecordId,
-      )
+      const id = (
+        rows[at] ? (entries.length > 1 ? Object.fromEntries(entries) : entries[0]?.[1]) : operation.id
+      ) as RecordId
+      const to = session.changes.length
+      outcomes.push(to - from === run.length ? { id, from: from + at, to: from + at + 1 } : { id, from, to })
     }
   }
-  return ids
+  return outcomes
 }
 
 /** Whether equal keys always have equal text, which `1.0` and `1.00`, or case-blind text, do not. */

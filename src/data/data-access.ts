@@ -61,7 +61,7 @@ function reads(
         await aggregate(reader, object, aggregation, reader.session.runtime.settings.limits.findRows),
       )
     },
-  }
+  } as DataReader
 }
 
 /** A policy's data access: read-only, with every field of the subject's rows, or of the whole tenant. */
@@ -150,14 +150,14 @@ export class SubjectAccess implements Writer {
     const view = (object: string) => viewNamed(session.viewer, object)
     const written = (object: string, [row = {}]: Row[]): Row =>
       this.holds('records:read')
-        ? this.#seen(row)
+        ? this.seen(row)
         : Object.fromEntries(view(object).object.key.map(({ name }) => [name, row[name]]))
     const open = (options: AccessOptions, known: readonly string[]) => {
       checkOptions(session, options, ['subject', ...known])
       return this.reader()
     }
     return {
-      ...reads(open, (result) => this.#seen(result)),
+      ...reads(open, (result) => this.seen(result)),
       create: (object: string, data: unknown, options: AccessOptions = {}) =>
         write(options, ['subject'], async () =>
           written(object, await createRecords(this, view(object), [data])),
@@ -177,10 +177,10 @@ export class SubjectAccess implements Writer {
           await deleteRecords(this, view(object), [keyOf(view(object).object, id)])
           return { deleted: true as const }
         }),
-    }
+    } as DataAccess
   }
 
-  #seen<T>(result: T): T {
+  seen<T>(result: T): T {
     const { mask } = this.session
     if (mask) for (const [, value] of valuesUnder(result, mask)) this.maskedValues.push(value)
     return result

@@ -41,7 +41,7 @@ export async function findOne(
     plan.sql,
     plan.pack([{ viewer, key, values: [] }]),
   )
-  session.fetched.push({ view, key, json: found?.json ?? null })
+  session.fetched.push({ view, key, json: found?.json ?? null, changesBefore: session.changes.length })
   if (!found) return null
   const row = parseRow(projection, found.json)
   if (inclusions.length > 0) await attachIncludes(reader, inclusions, [row])

@@ -27,6 +27,14 @@ export interface FetchedRow {
   readonly view: View
   readonly key: readonly Text[]
   readonly json: string | null
+  /** How many changes the session had made by then. */
+  readonly changesBefore: number
+}
+
+interface Savepoint {
+  readonly name: string
+  readonly changes: number
+  readonly jobs: number
 }
 
 /** One attempt at one call: a serializable transaction, opened at first use, and all that was done in it. */
@@ -107,6 +115,26 @@ export class Session implements Queryable {
       message: `This call would change more than ${limit} rows (limits.changedRows).`,
       hint: 'Split the work into smaller calls.',
     })
+  }
+
+  /** Marks the present state. The statement travels with the next one, whose failure would also report its own. */
+  savepoint(name: string): Savepoint {
+    this.query(`SAVEPOINT ${name}`).catch(() => {})
+    return { name, changes: this.changes.length, jobs: this.jobs.length }
+  }
+
+  /** Returns to a mark, which also clears a failure since then. */
+  async rollbackTo({ name, changes, jobs }: Savepoint): Promise<void> {
+    const { failure } = this
+    this.failure = undefined
+    try {
+      await this.query(`ROLLBACK TO ${name}`)
+    } catch (error) {
+      this.failure = failure ?? this.failure
+      throw failure ?? error
+    }
+    this.changes.length = changes
+    this.jobs.length = jobs
   }
 
   /** Commits. The statements that `last` starts travel with the COMMIT. */

@@ -1,0 +1,60 @@
+import { toPrincipal } from '../access/principals.ts'
+import { originOf } from '../audit/origin.ts'
+import type { AccessOptions, DataAccess } from '../contract/data.ts'
+import { EngineError } from '../contract/errors.ts'
+import { SubjectAccess } from './data-access.ts'
+import { isTransient } from './failures.ts'
+import { backOff, MAX_ATTEMPTS } from './retry.ts'
+import { rowEvents } from './row-events.ts'
+import { type DataRuntime, Session } from './session.ts'
+
+type Method = (...args: unknown[]) => Promise<unknown>
+
+/** `engine.dataAccess`: each operation is a transaction of its own, under the grants of the subject that it names. */
+export function createHostAccess(current: () => DataRuntime): DataAccess {
+  async function run(
+    name: keyof DataAccess,
+    args: unknown[],
+    optionsAt: number,
+    writes: boolean,
+  ): Promise<unknown> {
+    const options = args[optionsAt] as AccessOptions | undefined
+    if (!options?.subject) {
+      throw new EngineError('auth.unauthorized', {
+        message: `dataAccess.${name} needs a subject outside a call.`,
+        hint: 'Pass { subject: { id, roles } } as the last argument.',
+      })
+    }
+    const subject = toPrincipal(options.subject)
+    const bound = args.with(optionsAt, { ...options, subject })
+    for (let attempt = 1; ; attempt++) {
+      const runtime = current()
+      const session = new Session(runtime, subject)
+      try {
+        if (!writes) session.readWithoutTransaction()
+        const result = await (new SubjectAccess(session).dataAccess()[name] as Method)(...bound)
+        if (!writes) return result
+        const origin = originOf({ subject, actor: { type: 'host', id: subject.id, key: subject.id } })
+        await session.commit((tx) => runtime.audit.append(rowEvents(runtime, origin, session.changes), tx))
+        return result
+      } catch (error) {
+        await session.rollback()
+        if (!isTransient(error) || attempt === MAX_ATTEMPTS) throw error
+        await backOff(attempt)
+      }
+    }
+  }
+
+  const method =
+    (name: keyof DataAccess, optionsAt: number, writes: boolean): Method =>
+    (...args) =>
+      run(name, args, optionsAt, writes)
+  return {
+    find: method('find', 2, false),
+    findOne: method('findOne', 2, false),
+    aggregate: method('aggregate', 2, false),
+    create: method('create', 2, true),
+    update: method('update', 3, true),
+    delete: method('delete', 2, true),
+  } as DataAccess
+}

@@ -1,0 +1,90 @@
+import type { Approval, ApprovalRecord, ApprovalRule } from '../contract/approval.ts'
+import { type Caller, hasAnyRole, hasScope, type Principal } from '../contract/identity.ts'
+import { replaceUnder } from '../contract/keys-in.ts'
+import { decodeChange } from '../data/images.ts'
+import type { DataRuntime } from '../data/session.ts'
+import { showChanges, triggerWarnings } from '../data/shown-changes.ts'
+import { evidenceOf, reasonOf } from './approval-gate.ts'
+import { statusOf } from './approval-store.ts'
+import { changesOf } from './preview.ts'
+
+/** An entry in full, for a host. */
+export function wholeApproval({ catalog }: DataRuntime, entry: ApprovalRecord): Approval {
+  const { evidence: _evidence, result: _result, ...facts } = entry
+  const { preview } = evidenceOf(entry)
+  const changes = preview && changesOf(catalog, preview)
+  return {
+    ...facts,
+    status: statusOf(entry),
+    reason: reasonOf(entry),
+    preview: changes?.map(decodeChange) ?? null,
+    jobs: preview?.jobs ?? [],
+    warnings: triggerWarnings(changes ?? [], () => true),
+  }
+}
+
+function satisfies(
+  { settings }: DataRuntime,
+  approver: Principal,
+  { approverRoles, approverIds }: ApprovalRule,
+) {
+  const roles = approverRoles ?? (approverIds ? [] : settings.approvals.approverRoles)
+  return hasAnyRole(approver, roles) || (approverIds?.includes(approver.id) ?? false)
+}
+
+/** Whether the caller made this request, or it was made in their name. */
+function isParty({ subject, actor }: Caller, entry: ApprovalRecord): boolean {
+  return subject.id === entry.subject.id || (actor.id === entry.actor.id && actor.onBehalfOf === undefined)
+}
+
+function obstacle(runtime: DataRuntime, caller: Caller, entry: ApprovalRecord): string | undefined {
+  const { subject, actor } = caller
+  if (actor.onBehalfOf !== undefined) return 'An approver must use their own credential.'
+  if ([entry.actor.id, entry.subject.id].includes(subject.id)) return 'Nobody decides their own request.'
+  if (!hasScope(caller, 'approvals:decide')) return 'This credential lacks the scope "approvals:decide".'
+  if (!entry.rules.every((rule) => satisfies(runtime, subject, rule)))
+    return 'This request needs another approver.'
+  return undefined
+}
+
+/** Whether the entry exists at all, for this caller. */
+export function concerns(runtime: DataRuntime, caller: Caller, entry: ApprovalRecord): boolean {
+  const { subject, actor } = caller
+  if (subject.tenantId !== entry.subject.tenantId) return false
+  const approves =
+    hasAnyRole(subject, runtime.settings.approvals.approverRoles) ||
+    entry.rules.some((rule) => satisfies(runtime, subject, rule))
+  return (
+    isParty(caller, entry) ||
+    (approves && actor.onBehalfOf === undefined && hasScope(caller, 'approvals:decide'))
+  )
+}
+
+/** An entry that concerns a network caller, through that caller's own grants. */
+export async function approvalFor(
+  runtime: DataRuntime,
+  caller: Caller,
+  entry: ApprovalRecord,
+): Promise<Approval> {
+  const whole = wholeApproval(runtime, entry)
+  const { preview, mask } = evidenceOf(entry)
+  const party = isParty(caller, entry)
+  const changes = preview ? changesOf(runtime.catalog, preview) : []
+  const shown = await showChanges(runtime.db, runtime.viewers(caller.subject), changes, !party)
+  const seesAll = shown.every((row) => row.whole) && changes.length === (preview?.changes.length ?? 0)
+  const readable = !party || hasScope(caller, 'records:read')
+  const visible = readable ? shown.flatMap(({ change }) => change ?? []) : []
+  const cannotDecide =
+    obstacle(runtime, caller, entry) ??
+    (seesAll ? undefined : 'This request changes rows or fields that this identity may not read.')
+  const { id, roles, tenantId } = entry.subject
+  return {
+    ...whole,
+    subject: { id, roles, ...(tenantId !== undefined && { tenantId }) },
+    args: party || seesAll ? whole.args : {},
+    preview: preview && (party && mask ? replaceUnder(visible, mask) : visible),
+    jobs: seesAll && !party ? whole.jobs : whole.jobs.map(({ job }) => ({ job, payload: null })),
+    warnings: triggerWarnings(changes, (name) => visible.some(({ object }) => object === name)),
+    ...(cannotDecide && { cannotDecide }),
+  }
+}

@@ -1,0 +1,52 @@
+import { parse, stringify } from 'lossless-json'
+import type { ErrorBody } from '../contract/errors.ts'
+import { replaceUnder } from '../contract/keys-in.ts'
+import type { Mask } from '../contract/policy.ts'
+import { parseJson } from '../contract/result.ts'
+import type { ContentBlock, ToolResult } from '../contract/tool.ts'
+
+const WITHHELD = '[Withheld: this content is not JSON, and may hold a masked field.]'
+const LONG_NUMBER = /\d{16}/
+
+/** The masked text, or undefined when it is not a JSON object or array. */
+function maskText(text: string, mask: Mask): string | undefined {
+  const value = parseJson(text)
+  if (typeof value !== 'object' || value === null) return undefined
+  // JSON.parse would round a long number that the handler wrote exactly.
+  if (LONG_NUMBER.test(text)) return stringify(replaceUnder(parse(text), mask))
+  return JSON.stringify(replaceUnder(value, mask))
+}
+
+function maskBlock(block: ContentBlock, mask: Mask, readMasked: boolean): ContentBlock {
+  if (block.type === 'text') {
+    const text = maskText(block.text, mask)
+    if (text !== undefined) return { ...block, text }
+  } else if (block.type === 'resource' && block.resource.text !== undefined) {
+    const text = maskText(block.resource.text, mask)
+    if (text !== undefined) return { ...block, resource: { ...block.resource, text } }
+  }
+  return readMasked ? { type: 'text', text: WITHHELD } : block
+}
+
+/** Masks by key in all JSON. Other content is withheld if the call read a masked field. */
+export function maskResult(result: ToolResult, mask: Mask | undefined, readMasked: boolean): ToolResult {
+  if (!mask) return result
+  const { content, structuredContent } = result
+  return {
+    ...result,
+    content: content.map((block) => maskBlock(block, mask, readMasked)),
+    ...(structuredContent && {
+      structuredContent: replaceUnder(JSON.parse(JSON.stringify(structuredContent)), mask),
+    }),
+  }
+}
+
+/** A refusal's words are free text, so the masked values that the call read are struck from them. */
+export function maskError(error: ErrorBody, values: readonly unknown[]): ErrorBody {
+  const texts = values.flatMap((value) =>
+    typeof value === 'string' || typeof value === 'number' ? String(value) : [],
+  )
+  const strike = (words: string) =>
+    texts.reduce((rest, text) => (text ? rest.replaceAll(text, '***') : rest), words)
+  return { ...error, message: strike(error.message), ...(error.hint && { hint: strike(error.hint) }) }
+}

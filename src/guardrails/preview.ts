@@ -1,0 +1,82 @@
+import { createHash } from 'node:crypto'
+import type { RowImage } from '../audit/event.ts'
+import type { Catalog, DataObject, Field } from '../catalog/model.ts'
+import type { EnqueuedJob, Operation, Row } from '../contract/data.ts'
+import { keyColumns, objectIdOf, type RowChange, textsOf } from '../data/images.ts'
+import { withoutOmitted } from '../data/row-events.ts'
+import type { Session } from '../data/session.ts'
+
+interface StoredChange {
+  readonly operation: Operation
+  readonly table: string
+  readonly object?: string | undefined
+  readonly before: RowImage | null
+  readonly after: RowImage | null
+  readonly written: readonly string[]
+  readonly cascade?: true | undefined
+}
+
+/** What a run of a pure tool did, as plain JSON. An approval is bound to it. */
+export interface Preview {
+  readonly callId: string
+  readonly atMs: number
+  readonly changes: readonly StoredChange[]
+  readonly jobs: readonly EnqueuedJob[]
+  /** A digest of the rows that were fetched by id. */
+  readonly fetched: string
+}
+
+/** Whether a change to this field leaves an approval standing. A stamp only follows other changes. */
+export function isIgnored(
+  ignoreFields: readonly string[],
+  object: DataObject,
+  { name, stamp }: Field,
+): boolean {
+  return stamp !== undefined || ignoreFields.includes(name) || ignoreFields.includes(`${object.name}.${name}`)
+}
+
+function digestFetched({ fetched, changes, runtime }: Session): string {
+  const { ignoreFields } = runtime.settings.approvals
+  const firstWrite = new Map<string, number>()
+  for (const [index, change] of changes.entries()) {
+    const row = `${change.table.label} ${objectIdOf(textsOf(keyColumns(change), change.before ?? change.after ?? {}))}`
+    if (!firstWrite.has(row)) firstWrite.set(row, index)
+  }
+  const lines = fetched.flatMap(({ view: { object }, key, json, changesBefore }) => {
+    const place = `${object.table.label} ${objectIdOf(key)}`
+    // A row that the call had itself written is bound by the changes, where new keys and times may differ.
+    if ((firstWrite.get(place) ?? changesBefore) < changesBefore) return []
+    const row = json === null ? null : (JSON.parse(json) as Row)
+    for (const field of object.fields.values())
+      if (row && isIgnored(ignoreFields, object, field)) delete row[field.name]
+    return `${place} ${JSON.stringify(row)}`
+  })
+  return createHash('sha256')
+    .update([...new Set(lines)].sort().join('\n'))
+    .digest('hex')
+}
+
+export function takePreview(session: Session, callId: string, jobs: readonly EnqueuedJob[]): Preview {
+  const changes = session.changes.map((change): StoredChange => {
+    const { operation, table, object, before, after, written, cascade } = withoutOmitted(
+      session.runtime.catalog,
+      change,
+    )
+    return { operation, table: table.label, object: object?.name, before, after, written, cascade }
+  })
+  return { callId, atMs: Date.now(), changes, jobs, fetched: digestFetched(session) }
+}
+
+/** Leaves out the changes to tables that the catalog no longer has. */
+export function changesOf(catalog: Catalog, { changes }: Preview): RowChange[] {
+  return changes.flatMap(({ table: label, object, cascade, ...rest }) => {
+    const table = catalog.tables.get(label)
+    if (!table) return []
+    return {
+      ...rest,
+      table,
+      object: object ? catalog.objects.get(object) : undefined,
+      ...(cascade && { cascade }),
+    }
+  })
+}

@@ -1,0 +1,21 @@
+import type { Builtin } from './builtin.ts'
+import { checkApproval } from './check-approval.ts'
+import { describe, listObjects, ping } from './introspection.ts'
+import { aggregateRecords, getRecord, searchRecords } from './reads.ts'
+import { undoChanges } from './undo.ts'
+import { batchRecords, createRecord, deleteRecord, updateRecord } from './writes.ts'
+
+export const BUILTINS: readonly Builtin[] = [
+  ping,
+  listObjects,
+  describe,
+  searchRecords,
+  getRecord,
+  aggregateRecords,
+  createRecord,
+  updateRecord,
+  deleteRecord,
+  batchRecords,
+  undoChanges,
+  checkApproval,
+]

@@ -1,0 +1,94 @@
+import type { ApprovalRecord } from '../contract/approval.ts'
+import type { ToolResult } from '../contract/tool.ts'
+import { parseJson, jsonText } from '../contract/result.ts'
+import { evidenceOf } from '../guardrails/approval-gate.ts'
+import type { Preview } from '../guardrails/preview.ts'
+import type { Call } from './call.ts'
+import { storedArgs } from './call-event.ts'
+
+// What a call uses up: an approval and an idempotency key. A pure tool takes both in its own transaction. Any
+// other has effects that no rollback undoes, so it takes them first, and they stay taken if it fails.
+
+/** Thrown to start the call's next attempt at once. */
+export const AGAIN = Symbol('again')
+
+/** A result as it may be kept for a repeat. */
+export function storedResult({ services: { omissions }, changes }: Call, result: ToolResult): ToolResult {
+  const content = result.content.map((block) => {
+    const value = block.type === 'text' ? parseJson(block.text) : undefined
+    const scrubbed = omissions.scrub(value, changes)
+    return scrubbed === value ? block : { type: 'text' as const, text: jsonText(scrubbed) }
+  })
+  return { ...result, content, structuredContent: omissions.scrub(result.structuredContent, changes) }
+}
+
+/** Puts the call in the approval queue, and throws its refusal. Its transaction must have ended. */
+export async function hold(call: Call, preview: Preview | null): Promise<never> {
+  const { caller, request, judgement, registered } = call
+  const args = storedArgs(call) ?? {}
+  // With a secret left out of what is stored, only the caller's own retry can run the call.
+  const complete = registered?.tool.auth !== 'admin' && jsonText(args) === jsonText(call.args)
+  const refusal = await call.services.gate.hold({
+    approvalKey: call.approvalKey,
+    tool: call.name,
+    args,
+    origin: call.origin,
+    rules: judgement.rules,
+    evidence: {
+      caller,
+      door: request.door,
+      action: call.action,
+      preview,
+      mask: call.mask,
+      runsItself: preview !== null && complete && judgement.rules.some((rule) => rule.runOnApproval),
+      idempotencyKey: call.keyed?.key,
+    },
+  })
+  throw refusal ?? AGAIN
+}
+
+/** Takes the key and the approval, each in a commit of its own. */
+export async function claim(call: Call, entry: ApprovalRecord | undefined, withKey: boolean): Promise<void> {
+  const { gate, idempotency } = call.services
+  const { keyed, origin } = call
+  if (withKey && keyed) {
+    await idempotency.claim(keyed, origin.callId)
+    call.claimed = { approval: undefined, key: true }
+  }
+  if (!entry) return
+  const spent = await gate.spend(entry, origin.callId)
+  if (!spent) {
+    await giveBack(call)
+    throw AGAIN
+  }
+  call.approval = entry
+  call.claimed = { approval: spent, key: call.claimed?.key ?? false }
+}
+
+/** Undoes `claim`, for a call that had no effect. */
+export async function giveBack(call: Call): Promise<void> {
+  const { claimed, approval, keyed, services } = call
+  call.claimed = undefined
+  call.approval = undefined
+  if (claimed?.approval && approval) await services.gate.backend().swap(claimed.approval, approval)
+  if (claimed?.key && keyed) await services.idempotency.release(keyed)
+}
+
+/** Settles the claims of a call that ended in `failure`. */
+export async function settleFailure(call: Call, failure: ToolResult): Promise<void> {
+  const { claimed, keyed, services } = call
+  if (!claimed) return
+  if (!call.handlerRan) return giveBack(call)
+  if (claimed.approval)
+    await services.gate.backend().swap(claimed.approval, { ...claimed.approval, status: 'failed' })
+  if (claimed.key && keyed) await services.idempotency.finish(keyed, failure)
+}
+
+/** Marks the result of a call that its decision ran as given to a retry, so that one more call asks again. */
+export async function collect(call: Call, entry: ApprovalRecord, result: ToolResult): Promise<void> {
+  const { gate, idempotency } = call.services
+  const collected = { ...entry, evidence: { ...evidenceOf(entry), collected: true } }
+  await gate.swapWith(entry, collected, async (tx) => {
+    if (call.keyed) await idempotency.claim(call.keyed, entry.alreadyRan?.callId ?? entry.callId, result, tx)
+  })
+}

@@ -1,0 +1,32 @@
+import type { Change } from '../contract/data.ts'
+import { hasAnyRole } from '../contract/identity.ts'
+import { showChanges, triggerWarnings } from '../data/shown-changes.ts'
+import type { Work } from './context.ts'
+
+/** A call's changes as its own caller may see them, with what they do not show. */
+export async function changesForCaller({ call, session, access, warnings = [] }: Work) {
+  const { settings } = session.runtime
+  const oversees = hasAnyRole(call.caller.subject, [
+    ...settings.audit.readerRoles,
+    ...settings.approvals.approverRoles,
+  ])
+  const shown = access.holds('records:read')
+    ? await showChanges(session, session.viewer, session.changes, oversees)
+    : []
+  const changes: Change[] = shown.flatMap(({ change }) => change ?? [])
+  const unseen = triggerWarnings(session.changes, (name) => changes.some(({ object }) => object === name))
+  const all = [...new Set([...warnings, ...unseen])]
+  return { changes, ...(all.length > 0 && { warnings: all }) }
+}
+
+export type DryVerdict =
+  { readonly verdict: 'allow' } | { readonly verdict: 'hold' | 'deny'; readonly reason: string }
+
+export async function dryRunReport(work: Work, verdict: DryVerdict) {
+  // A job's payload is the operator's, and may hold what the handler made of anything it read.
+  const jobs = work.session.jobs.map(({ job, payload }) => ({
+    job,
+    payload: work.access.holds('records:read') ? payload : null,
+  }))
+  return { dryRun: true, ...verdict, ...(await changesForCaller(work)), ...(jobs.length > 0 && { jobs }) }
+}

@@ -1,0 +1,177 @@
+import type { Authenticator } from '../access/authenticator.ts'
+import { toPrincipal } from '../access/principals.ts'
+import type { ApprovalRecord } from '../contract/approval.ts'
+import { EngineError, messageOf } from '../contract/errors.ts'
+import type { CallOutcome, CallRequest, Executor, HostCallOptions } from '../contract/executor.ts'
+import type { Caller, Principal } from '../contract/identity.ts'
+import { errorOf, errorResult } from '../contract/result.ts'
+import type { ToolResult } from '../contract/tool.ts'
+import { isTransient } from '../data/failures.ts'
+import { backOff, MAX_ATTEMPTS } from '../data/retry.ts'
+import { evidenceOf } from '../guardrails/approval-gate.ts'
+import { createApprovalQueue } from '../guardrails/approval-queue.ts'
+import { admit, validate } from './admission.ts'
+import { Attempt } from './attempt.ts'
+import { Call } from './call.ts'
+import { callEvent } from './call-event.ts'
+import { AGAIN } from './claims.ts'
+import type { Metrics } from './metrics.ts'
+import { refuse } from './refusal.ts'
+import type { Registered, Registry } from './registry.ts'
+import type { Services } from './services.ts'
+
+interface ExecutorDeps {
+  readonly current: () => Services
+  readonly registry: Registry
+  readonly metrics: Metrics
+  readonly auth: Pick<Authenticator, 'currentPrincipal'>
+}
+
+/** The first result under the call's idempotency key, if there is one. */
+async function repeat(call: Call): Promise<ToolResult | undefined> {
+  const first =
+    call.keyed && !call.claimed?.key ? await call.services.idempotency.find(call.keyed) : undefined
+  if (!first) return undefined
+  call.approval = undefined
+  const event = callEvent(call, { repeatOf: first.callId, errorCode: errorOf(first.result)?.code })
+  await call.services.runtime.audit.append([event])
+  return first.result
+}
+
+/** Tries until the call ends. After a conflict, only a call whose handler can run twice (or has not run) goes on. */
+async function attemptAll(call: Call, registered: Registered): Promise<ToolResult> {
+  const first = call.keyed && (await repeat(call))
+  if (first) return first
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await new Attempt(call, registered).run()
+    } catch (error) {
+      // A twin with the same key may have committed meanwhile, and be the very cause of this failure.
+      const twin = call.keyed && (await repeat(call))
+      if (twin) return twin
+      const retriable = error === AGAIN || (isTransient(error) && (registered.tool.pure || !call.handlerRan))
+      if (!retriable) throw error
+      if (attempt === MAX_ATTEMPTS) throw error === AGAIN ? contended() : error
+      if (error !== AGAIN) await call.until(() => backOff(attempt))
+      // The handler may have changed its input.
+      if (call.handlerRan && !registered.builtin) await validate(call, registered, structuredClone(call.args))
+    }
+  }
+}
+
+function contended(): EngineError {
+  return new EngineError('data.conflict', {
+    message: 'Identical calls kept getting in the way.',
+    hint: 'Send it again.',
+  })
+}
+
+function hostCaller({ subject: given, actor = {} }: HostCallOptions): Caller {
+  let subject: Principal
+  try {
+    subject = toPrincipal(given)
+  } catch (cause) {
+    throw new EngineError('request.invalid', {
+      message: `The subject of a host call is not valid: ${messageOf(cause)}`,
+    })
+  }
+  const { key = actor.id ?? subject.id, label, onBehalfOf } = actor
+  return {
+    subject,
+    actor: { key, id: key, type: 'host', label, onBehalfOf },
+    scopes: subject.scopes ?? ['admin'],
+  }
+}
+
+export function createExecutor({
+  current,
+  registry,
+  metrics,
+  auth,
+}: ExecutorDeps): Executor & { readonly drained: () => Promise<void> } {
+  let running = 0
+  let onDrained: (() => void) | undefined
+
+  /** visible? → rate limit → validate → decide, approval, execute, review, commit, mask */
+  async function run(call: Call, raw: unknown): Promise<CallOutcome> {
+    const { actor, subject } = call.caller
+    let outcome: CallOutcome
+    running++
+    try {
+      call.trace?.enter('admit')
+      const registered = admit(call, raw, registry)
+      const limiting = call.onApproval
+        ? undefined
+        : call.services.limiter.take(`${subject.tenantId ?? ''} ${actor.id}`)
+      if (limiting) await limiting
+      call.trace?.enter('validate')
+      const validating = validate(call, registered, raw)
+      if (validating) await validating
+      const result = await attemptAll(call, registered)
+      outcome = { callId: call.origin.callId, result, error: errorOf(result) }
+    } catch (error) {
+      outcome = await refuse(call, error, raw)
+    }
+    call.end()
+    const tool = call.registered ? call.name : 'unknown'
+    call.trace?.end(tool, outcome.error?.code)
+    metrics.observe(tool, outcome.error?.code ?? 'ok', (performance.now() - call.startedAtMs) / 1_000)
+    if (--running === 0) onDrained?.()
+    return outcome
+  }
+
+  /** The conversation is often over by now, so the decision runs the call, under the subject's present grants. */
+  async function runApproved(entry: ApprovalRecord): Promise<void> {
+    const { caller: stored, door, action, idempotencyKey } = evidenceOf(entry)
+    const services = current()
+    const subject = await auth.currentPrincipal(stored)
+    let result = errorResult({
+      code: 'auth.forbidden',
+      message: 'The identity that asked may no longer make calls.',
+    })
+    if (subject) {
+      const request: CallRequest = {
+        caller: { ...stored, subject },
+        door,
+        action,
+        runId: entry.runId,
+        idempotencyKey,
+      }
+      const call = new Call(services, entry.tool, registry.find(entry.tool), request)
+      call.onApproval = true
+      const { error, ...outcome } = await run(call, entry.args)
+      // After a passing fault the approval stands, and a retry can still use it.
+      if (!error || /^engine\.|^data\.(conflict|locked)$/.test(error.code)) return
+      result = outcome.result
+    }
+    await services.gate.backend().swap(entry, { ...entry, status: 'failed', result })
+  }
+
+  return {
+    call: (name, args, request) => run(new Call(current(), name, registry.find(name), request), args),
+
+    async execute(tool, args, options) {
+      const registered = typeof tool === 'string' ? registry.find(tool) : registry.adopt(tool)
+      const { runId, idempotencyKey, dryRun, adminToken, onProgress, action, signal } = options ?? {}
+      const caller = hostCaller(options ?? {})
+      const request = {
+        caller,
+        door: 'host',
+        runId,
+        idempotencyKey,
+        dryRun,
+        adminToken,
+        onProgress,
+        action,
+        signal,
+      } as const
+      const call = new Call(current(), typeof tool === 'string' ? tool : tool.name, registered, request)
+      const { result, callId } = await run(call, args)
+      return { ...result, callId }
+    },
+
+    surface: (caller) => registry.surface(current(), caller),
+    approvals: createApprovalQueue({ current, run: runApproved }),
+    drained: () => (running === 0 ? Promise.resolve() : new Promise((resolve) => (onDrained = resolve))),
+  }
+}

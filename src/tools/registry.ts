@@ -1,0 +1,187 @@
+import type { KeyStore } from '../access/key-store.ts'
+import type { Profile } from '../access/view.ts'
+import { messageOf } from '../contract/errors.ts'
+import { type Caller, hasAnyRole, hasScope } from '../contract/identity.ts'
+import { checkTool, normalizeTool } from '../contract/normalize-tool.ts'
+import { type Problem, throwIfProblems } from '../contract/problems.ts'
+import type { AnyToolDefinition, Tool, ToolContext } from '../contract/tool.ts'
+import { usableViews } from '../data/describe.ts'
+import type { Builtin } from './builtin/builtin.ts'
+import { BUILTINS } from './builtin/index.ts'
+import { ISSUE_KEY_TOOL, keyTools } from './builtin/key-tools.ts'
+import type { Work } from './context.ts'
+import type { Services } from './services.ts'
+
+export interface Registered {
+  readonly tool: Tool
+  /** Where it was defined, for messages. */
+  readonly file?: string
+  readonly builtin?: Builtin
+  readonly scope?: string | undefined
+  /** Gives one of the engine's own handlers the attempt behind its `ctx`. */
+  readonly bind?: (ctx: ToolContext<unknown>, work: Work) => void
+  /** Its result is shown once, and never kept for a repeat. */
+  readonly secretResult?: boolean
+}
+
+export interface ToolSource {
+  readonly file: string
+  readonly definition: AnyToolDefinition
+}
+
+const KEY_TOOLS = [ISSUE_KEY_TOOL, 'list_api_keys', 'revoke_api_key']
+const RESERVED_PREFIX = /^(search|get|create|update|delete)_/
+
+function registerBuiltin(builtin: Builtin): Registered {
+  const { name, description, auth, properties, required, annotations, writes, scope } = builtin
+  const tool = normalizeTool({
+    name,
+    description,
+    auth,
+    pure: true,
+    inputSchema: { type: 'object', properties, ...(required && { required }) },
+    annotations: { readOnlyHint: !writes, openWorldHint: false, ...annotations },
+    handler() {
+      throw new Error(`${name} runs only through an engine's executor`)
+    },
+  })
+  return { tool, builtin, scope }
+}
+
+/** An engine's tools, and each caller's part of them. */
+export class Registry {
+  readonly #tools = new Map<string, Registered>(
+    BUILTINS.map((builtin) => [builtin.name, registerBuiltin(builtin)]),
+  )
+  readonly #surfaces = new WeakMap<Profile, Map<string, readonly Tool[]>>()
+  #checkComplete = () => {}
+  #closed = false
+
+  tools(): Tool[] {
+    return [...this.#tools.values()].map(({ tool }) => tool)
+  }
+
+  names(): string[] {
+    return [...this.#tools.keys(), ...KEY_TOOLS]
+  }
+
+  sources(): ToolSource[] {
+    return [...this.#tools.values()].flatMap(({ file, tool }) =>
+      file ? { file, definition: tool.definition } : [],
+    )
+  }
+
+  /** `check` throws if the engine cannot start with the tools that it has by then. */
+  beforeFirstUse(check: () => void): void {
+    this.#checkComplete = check
+  }
+
+  addKeyTools(keys: KeyStore['keys']): void {
+    const attempts = new WeakMap<object, Work>()
+    const managerOf = (ctx: ToolContext) => {
+      const work = attempts.get(ctx)
+      if (!work) throw new Error("The key tools run only through their engine's executor")
+      return { tx: work.session, origin: work.call.origin }
+    }
+    for (const definition of keyTools(keys, managerOf)) {
+      const { name } = definition
+      const bind = (ctx: object, work: Work) => void attempts.set(ctx, work)
+      this.#tools.set(name, { tool: normalizeTool(definition), bind, secretResult: name === ISSUE_KEY_TOOL })
+    }
+  }
+
+  /** Adds all of the tools, or reports why not and adds none. */
+  add(sources: readonly ToolSource[], problems: Problem[]): void {
+    if (this.#closed) {
+      throw new Error(
+        'Tools cannot be registered once the engine has started. Register them before listening or calling.',
+      )
+    }
+    const known = problems.length
+    const added = new Map<string, Registered>()
+    for (const source of sources) {
+      const registered = this.#check(source, problems)
+      if (!registered) continue
+      const { name } = registered.tool
+      const twin = added.get(name) ?? this.#tools.get(name)
+      if (twin?.file) {
+        const message = `The tool "${name}" is a duplicate: ${twin.file} already defines it.`
+        problems.push({ file: source.file, place: 'name', message, fix: 'Rename or remove one of them.' })
+      } else added.set(name, registered)
+    }
+    if (problems.length === known)
+      for (const registered of added.values()) this.#tools.set(registered.tool.name, registered)
+  }
+
+  /** From here on the tools are fixed, as hosts may cache their lists. */
+  close(): void {
+    if (this.#closed) return
+    this.#checkComplete()
+    this.#closed = true
+  }
+
+  find(name: string): Registered | undefined {
+    this.close()
+    return this.#tools.get(name)
+  }
+
+  /** A definition that a host passes: the registered one, or one of its own under the same rules. */
+  adopt(definition: AnyToolDefinition): Registered | undefined {
+    const own = this.find(definition?.name)
+    if (own && (own.tool.definition === definition || own.tool === (definition as unknown))) return own
+    const problems: Problem[] = []
+    const registered = this.#check({ file: 'executor.execute', definition }, problems)
+    throwIfProblems(problems)
+    return registered
+  }
+
+  surface({ runtime, policies }: Services, caller: Caller): readonly Tool[] {
+    this.close()
+    const { profile } = runtime.viewers(caller.subject)
+    const { type } = caller.actor
+    const admin = Boolean(process.env.MCP_ADMIN_TOKEN)
+    const key = `${type} ${admin} ${caller.scopes.join(' ')}`
+    const surfaces = this.#surfaces.get(profile) ?? new Map<string, readonly Tool[]>()
+    this.#surfaces.set(profile, surfaces)
+    let surface = surfaces.get(key)
+    if (!surface) {
+      const views = usableViews({ profile })
+      const shows = ({ tool, builtin, scope }: Registered) =>
+        (type !== 'anonymous' || tool.auth === 'public') &&
+        (tool.auth !== 'admin' || admin) &&
+        (!tool.roles || hasAnyRole(caller.subject, tool.roles)) &&
+        // An OAuth client can get a scope that it lacks, but only by calling a tool that needs it.
+        (!scope || type === 'oauth' || hasScope(caller, scope)) &&
+        (builtin?.listed?.(views, policies.policies.length > 0) ?? true)
+      surface = [...this.#tools.values()].filter(shows).map(({ tool }) => tool)
+      surfaces.set(key, surface)
+    }
+    return surface
+  }
+
+  #check({ file, definition }: ToolSource, problems: Problem[]): Registered | undefined {
+    try {
+      const tool = normalizeTool(definition)
+      checkTool(tool)
+      const { name } = tool
+      const own = this.#tools.get(name)
+      const prefix = RESERVED_PREFIX.exec(name)?.[0]
+      const taken = KEY_TOOLS.includes(name) || (own?.builtin && name !== 'ping')
+      if (!prefix && !taken) return { tool, file, scope: tool.requiredScope }
+      const message = `The name "${name}" is reserved for the engine's own tools${prefix ? `, like all that start with "${prefix}"` : ''}.`
+      problems.push({
+        file,
+        place: 'name',
+        message,
+        fix: 'Name it for its business purpose, as in refund_order or find_customer.',
+      })
+    } catch (error) {
+      problems.push({
+        file,
+        message: messageOf(error),
+        fix: 'Correct the definition: { name, description, inputSchema, handler }.',
+      })
+    }
+    return undefined
+  }
+}
