@@ -10,7 +10,7 @@ import {
   required,
   text,
 } from './parameters.ts'
-import { answer, type Route, route } from './route.ts'
+import { answer, type Route, route, textOf } from './route.ts'
 
 const CALLS = {
   actor: text('Who held the credential.'),
@@ -109,7 +109,15 @@ export function auditRoutes(audit: Pick<AuditApi, 'as'>): Route[] {
           ...(callId !== undefined && { call_id: callId }),
           ...(runId !== undefined && { run_id: runId }),
         }
-        return call('undo_changes', { ...target, ...rest }, { dryRun: dryRun || query.dry_run })
+        return call(
+          'undo_changes',
+          { ...target, ...rest },
+          {
+            dryRun: dryRun || query.dry_run,
+            // As from `engine.audit.undo`: with its own call, which can be undone in turn.
+            render: (result, ownId) => JSON.stringify({ callId: ownId, ...JSON.parse(textOf(result)) }),
+          },
+        )
       },
     }),
   ]

@@ -20,7 +20,7 @@ export function readRecordId(text: string, object: ObjectSurface, maxDepth: numb
 
 function readKeyValue(text: string, object: ObjectSurface, field: string): unknown {
   const type = object.valueSchemas[field]?.type
-  if (type === 'integer' && /^-?\d{1,15}$/.test(text)) return Number(text)
+  if (type === 'integer' && /^[+-]?\d+$/.test(text) && Number.isSafeInteger(Number(text))) return Number(text)
   if (type === 'number' && String(Number(text)) === text && Number.isFinite(Number(text))) return Number(text)
   if (type === 'boolean' && (text === 'true' || text === 'false')) return text === 'true'
   return text

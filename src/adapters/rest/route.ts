@@ -10,7 +10,7 @@ export type Answer =
 export interface CallOptions {
   readonly dryRun?: boolean | undefined
   /** The reply's body. By default it is the result's JSON text, unparsed. */
-  readonly render?: (result: ToolResult) => string
+  readonly render?: (result: ToolResult, callId: string) => string
 }
 
 type PathNames<Path extends string> = Path extends `${string}:${infer Rest}`
@@ -53,4 +53,9 @@ export function route<Path extends string, Spec extends Parameters>(definition: 
 
 export function answer(value: unknown): Answer {
   return { json: JSON.stringify(value) }
+}
+
+/** Every built-in tool answers with one block of JSON text. */
+export function textOf({ content: [block] }: ToolResult): string {
+  return block?.type === 'text' ? block.text : 'null'
 }

@@ -1,11 +1,10 @@
 import type { FastifyInstance } from 'fastify'
 import type { Executor } from '../../contract/executor.ts'
-import type { ToolResult } from '../../contract/tool.ts'
 import { HttpCallRequest } from '../http/call-request.ts'
 import { JSON_TYPE } from '../http/errors.ts'
 import type { Credentials } from './credentials.ts'
 import { readBody, readQuery } from './parameters.ts'
-import type { Answer, Route } from './route.ts'
+import { type Answer, type Route, textOf } from './route.ts'
 
 interface Door {
   readonly executor: Executor
@@ -38,7 +37,7 @@ export function serveRoute(
         call.dryRun = dryRun
         const { callId, result, error } = await executor.call(tool, args, call)
         reply.header('x-call-id', callId)
-        return error ? { error } : { json: render(result), status: dryRun ? 200 : route.status }
+        return error ? { error } : { json: render(result, callId), status: dryRun ? 200 : route.status }
       },
     })
     if ('error' in answer) return credentials.refuse(reply, answer.error, caller.scopes)
@@ -49,9 +48,4 @@ export function serveRoute(
       .send(answer.json)
   })
   app.route({ method: route.method, url: prefix + route.path, handler })
-}
-
-/** Every built-in tool answers with one block of JSON text. */
-function textOf({ content: [block] }: ToolResult): string {
-  return block?.type === 'text' ? block.text : 'null'
 }
