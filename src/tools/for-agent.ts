@@ -1,5 +1,5 @@
+import { toPrincipal } from '../access/principals.ts'
 import { ENGINE_LINK, type EngineLink, type GovernedTool } from '../contract/agent-run.ts'
-import { EngineError } from '../contract/errors.ts'
 import type { Executor } from '../contract/executor.ts'
 import type { Caller, HostActor, Principal } from '../contract/identity.ts'
 import type { RunStore } from './agent-runs.ts'
@@ -40,16 +40,11 @@ export function toolsForAgent(
     }))
 }
 
-function callerOf({ subject, actor = {}, scopes }: ForAgentOptions): Caller {
-  if (typeof subject?.id !== 'string' || !Array.isArray(subject.roles)) {
-    throw new EngineError('request.invalid', {
-      message: 'forAgent needs a subject with an id and roles.',
-      hint: "Call it as forAgent({ subject: { id: 'u1', roles: ['support'] } }).",
-    })
-  }
+function callerOf({ subject: given, actor = {}, scopes }: ForAgentOptions): Caller {
+  const subject = toPrincipal(given)
   const { key = actor.id ?? 'agent', label, onBehalfOf } = actor
   return Object.freeze({
-    subject: Object.freeze(structuredClone(subject)),
+    subject,
     actor: {
       key,
       id: key,
