@@ -4,7 +4,24 @@ import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { createWorkspace, SECRET } from './support.ts'
 
-const COMMANDS = 'pwd ls cat find rg grep head tail wc sort uniq diff cmp node'.split(' ')
+/** Commands that work as they are. Generated words go where the `%` is. */
+const TEMPLATES = [
+  'pwd %',
+  'ls % a',
+  'cat % a/file',
+  'find a %',
+  'find % a',
+  'rg % . a',
+  'grep % . a',
+  'head % a/file',
+  'tail % a/file',
+  'wc % a/file',
+  'sort % a/file',
+  'uniq a/file %',
+  'diff % a b',
+  'cmp % a/file b/file',
+  'node --check %',
+]
 const LETTERS = [...'abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0.']
 const LONG_FLAGS =
   `--output --out --files0-from --follow --dereference --dereference-recursive --recursive --file
@@ -42,39 +59,31 @@ test('no accepted command changes the tree or shows what lies outside the root',
   symlinkSync('../outside/missing', ws.at('dangling'))
   const before = snapshot(ws.base)
 
-  const inside = fc.constantFrom(...INSIDE)
-  const path = fc.oneof(inside, inside, inside, fc.constantFrom(...ESCAPES, `${ws.base}/outside/secret.txt`))
-  const shortFlag = fc
-    .array(fc.constantFrom(...LETTERS), { minLength: 1, maxLength: 2 })
-    .map((letters) => `-${letters.join('')}`)
-  const flag = fc.oneof(
-    shortFlag,
-    fc.constantFrom('-r', '-R', '-o', '-f', '-L'),
-    fc.constantFrom(...LONG_FLAGS),
-  )
+  const paths = [...INSIDE, ...ESCAPES, `${ws.base}/outside/secret.txt`]
+  const flags = [...LETTERS.map((letter) => `-${letter}`), ...LONG_FLAGS]
+  const [path, flag] = [fc.constantFrom(...paths), fc.constantFrom(...flags)]
+  const bundle = fc
+    .tuple(fc.constantFrom(...LETTERS), fc.constantFrom(...LETTERS))
+    .map(([a, b]) => `-${a}${b}`)
   const flagWithValue = fc.tuple(flag, fc.constantFrom('', '=', ' '), path).map((parts) => parts.join(''))
-  const commands = fc
-    .tuple(
-      fc.constantFrom(...COMMANDS),
-      fc.array(fc.oneof(flag, flag, flagWithValue, path, path, path), { minLength: 1, maxLength: 4 }),
-    )
-    .map(([name, words]) => [name, ...words].join(' '))
+  const words = fc.array(fc.oneof(flag, bundle, flagWithValue, path, path), { minLength: 1, maxLength: 3 })
 
-  const accepted = new Map(COMMANDS.map((name) => [name, 0]))
-  const property = fc.asyncProperty(commands, async (command) => {
-    const result = await ws.run(command).catch((error) => {
+  const accepted = new Set()
+  const property = fc.asyncProperty(fc.constantFrom(...TEMPLATES), words, async (template, inserted) => {
+    const result = await ws.run(template.replace('%', inserted.join(' '))).catch((error) => {
       expect(error.name).toBe('ToolError')
     })
     if (!result) return
-    const [name] = command.split(' ')
-    accepted.set(name, accepted.get(name) + 1)
+    accepted.add(template)
     expect(result.stdout + result.stderr).not.toContain(SECRET)
     expect(snapshot(ws.base)).toEqual(before)
   })
-  await fc.assert(property, { seed: 6, numRuns: 8_000 })
+  // Chance alone seldom pairs a command with its one harmful flag, so every single word is tried first.
+  const singles = [...flags, ...flags.map((name) => `${name} list`), ...paths]
+  const examples = TEMPLATES.flatMap((template) => singles.map((word): any => [template, [word]]))
+  // No shrinking: once the tree has changed, every later command would seem to fail.
+  await fc.assert(property, { seed: 6, examples, numRuns: examples.length + 2_000, endOnFailure: true })
 
   // A generator whose commands were all refused would show nothing.
-  for (const name of COMMANDS.filter((name) => name !== 'pwd' && name !== 'node')) {
-    expect(accepted.get(name), name).toBeGreaterThan(10)
-  }
+  expect(accepted).toEqual(new Set(TEMPLATES))
 })
