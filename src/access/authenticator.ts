@@ -12,7 +12,7 @@ import { challengeOf } from './oauth-resource.ts'
 
 const BEARER = /^Bearer +(\S+)$/i
 
-export interface Presented {
+interface Presented {
   /** The whole `Authorization` header. */
   readonly authorization?: string | undefined
   readonly onBehalfOf?: string | undefined

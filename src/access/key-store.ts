@@ -28,7 +28,7 @@ export interface KeyManager {
   readonly origin: EventOrigin
 }
 
-export interface ManagedKeys {
+interface ManagedKeys {
   issue(request: ApiKeyRequest): Promise<IssuedApiKey>
   list(query: ApiKeyQuery): Promise<Page<ApiKey>>
   revoke(id: string): Promise<ApiKey>

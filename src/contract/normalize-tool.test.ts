@@ -185,6 +185,19 @@ describe('userId', () => {
     })
   })
 
+  test('survives a transform that spreads other arguments, and keeps its own transform', async () => {
+    const spread = owned
+      .extend({ more: z.looseObject({}) })
+      .transform(({ more, ...rest }) => ({ ...rest, ...more }))
+    expect((await parse(spread, { more: { userId: 'forged' } }, { userId: 'alice' })).input).toEqual({
+      userId: 'alice',
+    })
+    const shouted = z.object({ userId: z.string().toUpperCase() })
+    expect((await parse(shouted, { userId: 'forged' }, { userId: 'alice' })).input).toEqual({
+      userId: 'ALICE',
+    })
+  })
+
   test('is not added to a tool that does not declare it', async () => {
     expect((await parse(z.object({}).strict(), {}, { userId: 'alice' })).input).toEqual({})
   })
@@ -265,6 +278,7 @@ describe('a bad definition', () => {
     [{ inputSchema: object({ a: { $ref: 'other.json' } }) }, 'does not point into the schema'],
     [{ inputSchema: object({ a: { type: 'string', minLength: 'x' } }) }, 'minLength must be integer'],
     [{ inputSchema: object({ a: { type: 'string', pattern: '(' } }) }, 'Invalid regular expression'],
+    [{ inputSchema: object({ a: { ...text, required: true } }) }, '"required" must be a list'],
     [{ inputSchema: tangled }, 'over 10000 parts'],
     [{ outputSchema: z.array(z.string()) }, 'its outputSchema cannot be used'],
   ])('is refused with the reason (%#)', (options, reason) => {

@@ -15,6 +15,9 @@ export function variantsOf(schema: unknown, root: JsonSchema, within: readonly u
   if (schema === false || within.includes(schema)) return []
   if (!isObject(schema)) return [{}]
   const { $ref, allOf, anyOf, oneOf, type, nullable, ...own } = schema
+  if (own.required !== undefined && !Array.isArray(own.required)) {
+    throw new Error('"required" must be a list of property names, beside "properties".')
+  }
   const expand = (part: unknown) => variantsOf(part, root, [...within, schema])
 
   const types = typesOf(schema)

@@ -91,8 +91,18 @@ function withCredentials(
 
 /** A transform may build `userId` out of another argument, which the caller chose. */
 function withTrustedUser(input: unknown, request: JsonObject, { userId }: Credentials): unknown {
-  if (userId === undefined || 'userId' in request || !isObject(input) || !('userId' in input)) return input
+  if (userId === undefined || !isObject(input) || !('userId' in input) || input.userId === userId)
+    return input
+  const { userId: declared, ...chosen } = request
+  // What the schema made of the trusted id, such as a number, stays.
+  if (declared !== undefined && (input.userId === Number(userId) || !contains(chosen, input.userId)))
+    return input
   return Object.assign(Object.create(Object.getPrototypeOf(input)), input, { userId })
+}
+
+function contains(value: unknown, wanted: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return value === wanted
+  return Object.values(value).some((member) => contains(member, wanted))
 }
 
 function withoutAdminToken(args: JsonObject): JsonObject {

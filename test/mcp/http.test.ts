@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest'
 import { z } from 'zod'
-import { readLaneRequest } from '../../src/adapters/mcp/lane.ts'
+import { initializeReply, readLaneRequest } from '../../src/adapters/mcp/lane.ts'
 import { onPostgres } from '../support/database.ts'
 import { bodyOf } from '../support/engine.ts'
 import { bearer, connectMcp, MODERN, postMcp, serveEngine, VERSIONS } from '../support/mcp.ts'
@@ -273,6 +273,22 @@ test('a cancellation stops neither another credential, nor either of two calls t
   release.add('first').add('second')
   for (const { call } of [first, second]) expect((await call).body.result.isError).toBeUndefined()
 })
+
+test.each(['2025-06-18', '2025-11-25'])(
+  'the lane and the SDK give the same handshake for %s',
+  async (protocolVersion) => {
+    const params = {
+      protocolVersion,
+      capabilities: { roots: { listChanged: true } },
+      clientInfo: { name: 'a', version: '1' },
+    }
+    const byLane = await postMcp(server.url, 'initialize', params, { headers })
+    expect(initializeReply).toHaveLastReturnedWith(byLane.text)
+    vi.mocked(initializeReply).mockReturnValueOnce(undefined)
+    expect(byLane.body).toEqual((await postMcp(server.url, 'initialize', params, { headers })).body)
+    expect(byLane.headers.has('mcp-session-id')).toBe(false)
+  },
+)
 
 test('the 2026 tool list may be cached only privately', async () => {
   const { body } = await postMcp(server.url, 'tools/list', {}, { version: MODERN, headers })

@@ -10,7 +10,7 @@ import type { Log } from '../../contract/log.ts'
 import { statusOf } from '../http/errors.ts'
 import { createRunningCalls, HttpCall } from './http-call.ts'
 import { instructionsFor } from './instructions.ts'
-import { callReply, listReply, readLaneRequest } from './lane.ts'
+import { callReply, initializeReply, listReply, readLaneRequest } from './lane.ts'
 import type { SdkHttp } from './sdk-http.ts'
 import { asksDryRun, refusalReply } from './wire.ts'
 
@@ -40,7 +40,7 @@ export function registerMcp(
     if (caller.actor.type === 'anonymous' && needsCredential(request, caller)) throw unauthorized()
 
     const lane = request.method === 'POST' ? readLaneRequest(body, headers) : undefined
-    if (!lane) return serveWithSdk(reply, caller)
+    if (!lane) return serveOther(reply, caller)
     if (lane.name === undefined) return sendJson(reply, listReply(lane, executor.surface(caller)))
     const call = new HttpCall(caller, lane.id, reply.raw)
     call.dryRun = asksDryRun(lane.meta)
@@ -61,8 +61,11 @@ export function registerMcp(
     return paramsOf(body, 'tools/call').some(({ name }) => typeof name === 'string' && !isPublic(name))
   }
 
-  async function serveWithSdk(reply: FastifyReply, caller: Caller): Promise<void> {
-    const { body, socket } = reply.request
+  async function serveOther(reply: FastifyReply, caller: Caller): Promise<void> {
+    const { body, headers, method, socket } = reply.request
+    const instructions = instructionsFor(caller, settings)
+    const greeting = method === 'POST' && initializeReply(body, headers, instructions)
+    if (greeting) return sendJson(reply, greeting)
     for (const { requestId } of paramsOf(body, 'notifications/cancelled')) {
       calls.cancel(caller, requestId, socket.remoteAddress)
     }
@@ -73,7 +76,7 @@ export function registerMcp(
 
     sdk ??= import('./sdk-http.ts').then(({ createSdkHttp }) => createSdkHttp(settings, log))
     return (await sdk).serve(reply, {
-      instructions: instructionsFor(caller, settings),
+      instructions,
       overrule: mayLackScope ? overrule : undefined,
       list: () => executor.surface(caller),
       async call(name, args, { requestId, dryRun, onProgress }) {

@@ -4,7 +4,7 @@ import { isObject, type JsonObject } from '../../contract/json.ts'
 import { jsonText } from '../../contract/result.ts'
 import type { Tool } from '../../contract/tool.ts'
 import type { RequestId } from './http-call.ts'
-import { callResult, listedTool, SERVER_INFO } from './wire.ts'
+import { CAPABILITIES, callResult, listedTool, SERVER_INFO } from './wire.ts'
 
 // The SDK spends ten times what a whole call does on the protocol alone. So plainly well-formed requests for
 // the two busy methods are answered here, and anything unusual or wrong is left for the SDK to judge.
@@ -28,11 +28,8 @@ export interface LaneRequest {
 }
 
 export function readLaneRequest(body: unknown, headers: IncomingHttpHeaders): LaneRequest | undefined {
-  if (!isObject(body) || body.jsonrpc !== '2.0') return undefined
+  if (!isRequest(body)) return undefined
   const { id, method, params = NOTHING } = body
-  if (!isRequestId(id) || !isObject(params)) return undefined
-  if (Object.keys(body).length !== (params === NOTHING ? 3 : 4)) return undefined
-
   const { name, arguments: args, _meta: meta } = params
   if (method === 'tools/call') {
     if (typeof name !== 'string' || (args !== undefined && !isObject(args))) return undefined
@@ -40,20 +37,46 @@ export function readLaneRequest(body: unknown, headers: IncomingHttpHeaders): La
   for (const key in params) if (key !== 'name' && key !== 'arguments' && key !== '_meta') return undefined
   if (meta !== undefined && !isObject(meta)) return undefined
 
-  const version = headers['mcp-protocol-version']
-  const modern = version === MODERN_VERSION
+  const modern = headers['mcp-protocol-version'] === MODERN_VERSION
   const plain = modern
     ? headers['mcp-method'] === method && headers['mcp-name'] === name && isEnvelope(meta)
-    : LEGACY_VERSIONS.has(version) && acceptsBoth(headers.accept)
+    : areLegacy(headers)
   return plain && needsNoMore(meta, modern) ? { id, modern, name, args, meta } : undefined
 }
 
-function isRequestId(id: unknown): id is RequestId {
-  return typeof id === 'string' || Number.isSafeInteger(id)
+/** Answers a plain 2025 handshake, so that a server's first reply need not wait for the SDK to load. */
+export function initializeReply(
+  body: unknown,
+  headers: IncomingHttpHeaders,
+  instructions: string,
+): string | undefined {
+  if (!isRequest(body) || body.method !== 'initialize' || !areLegacy(headers)) return undefined
+  const { protocolVersion, capabilities, clientInfo, _meta: meta } = body.params ?? NOTHING
+  const known = protocolVersion !== undefined && LEGACY_VERSIONS.has(protocolVersion)
+  if (!known || meta !== undefined || !isCapability(capabilities) || !isClientInfo(clientInfo))
+    return undefined
+  return reply(
+    body.id,
+    JSON.stringify({ protocolVersion, capabilities: CAPABILITIES, serverInfo: SERVER_INFO, instructions }),
+  )
 }
 
-function acceptsBoth(accept = ''): boolean {
-  return accept.includes('application/json') && accept.includes('text/event-stream')
+function isRequest(body: unknown): body is { id: RequestId; method: unknown; params?: JsonObject } {
+  if (!isObject(body) || body.jsonrpc !== '2.0') return false
+  const { id, params } = body
+  return (
+    (typeof id === 'string' || Number.isSafeInteger(id)) &&
+    (params === undefined || isObject(params)) &&
+    Object.keys(body).length === (params === undefined ? 3 : 4)
+  )
+}
+
+function areLegacy({ accept = '', 'mcp-protocol-version': version }: IncomingHttpHeaders): boolean {
+  return (
+    LEGACY_VERSIONS.has(version) &&
+    accept.includes('application/json') &&
+    accept.includes('text/event-stream')
+  )
 }
 
 function needsNoMore(meta: JsonObject | undefined, modern: boolean): boolean {

@@ -5,7 +5,7 @@ import type { Settings } from '../../contract/config.ts'
 import type { Log } from '../../contract/log.ts'
 import { createSdkServer, type ToolSource } from './sdk-server.ts'
 
-export interface SdkExchange extends ToolSource {
+interface SdkExchange extends ToolSource {
   /** If given, the status line waits for the first message, and this may then answer in the SDK's place. */
   readonly overrule?: (() => Response | undefined) | undefined
 }

@@ -9,9 +9,9 @@ import type { MaybePromise } from '../../contract/json.ts'
 import { jsonText } from '../../contract/result.ts'
 import type { Progress, Tool } from '../../contract/tool.ts'
 import type { RequestId } from './http-call.ts'
-import { asksDryRun, callResult, listedTool, SERVER_INFO } from './wire.ts'
+import { asksDryRun, CAPABILITIES, callResult, listedTool, SERVER_INFO } from './wire.ts'
 
-export interface SdkCall extends Pick<CallRequest, 'dryRun' | 'onProgress' | 'signal'> {
+interface SdkCall extends Pick<CallRequest, 'dryRun' | 'onProgress' | 'signal'> {
   readonly requestId: RequestId
 }
 
@@ -24,7 +24,7 @@ export interface ToolSource {
 
 /** The official SDK's server, which owns the protocol in both eras and on both transports. */
 export function createSdkServer(source: ToolSource): Server {
-  const server = new Server(SERVER_INFO, { capabilities: { tools: {} }, instructions: source.instructions })
+  const server = new Server(SERVER_INFO, { capabilities: CAPABILITIES, instructions: source.instructions })
   server.setRequestHandler('tools/list', async () =>
     asSent<ListToolsResult>({ tools: (await source.list()).map(listedTool) }),
   )

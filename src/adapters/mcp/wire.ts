@@ -10,6 +10,8 @@ const INTERNAL_ERROR = -32603
 
 export const SERVER_INFO = { name: 'toolweave', version: VERSION }
 
+export const CAPABILITIES = { tools: {} }
+
 export function listedTool({ name, description, inputSchema, outputSchema, annotations }: Tool) {
   return { name, title: annotations?.title, description, inputSchema, outputSchema, annotations }
 }
