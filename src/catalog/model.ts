@@ -1,5 +1,6 @@
 import type { Filter } from '../contract/data.ts'
 import type { JsonSchema } from '../contract/json.ts'
+import type { Problem } from '../contract/problems.ts'
 
 export type ValueKind =
   | 'string'
@@ -35,6 +36,8 @@ export interface ValueType {
   decode(text: string): unknown
   /** SQL whose JSON form equals `decode`'s result, where there is one: such values need no work in Node. */
   readonly jsonSql?: (column: string) => string
+  /** The same type without the column's length or scale, where it has one: for values that are only compared. */
+  readonly operand?: ValueType
 }
 
 export interface Column {
@@ -50,6 +53,8 @@ export interface Column {
   readonly identityAlways: boolean
   /** Part of a unique or exclusion index (its expression or predicate too), or of the partition key. */
   readonly unique: boolean
+  /** Declared, but not in the database yet: it is described as a migration would create it. */
+  readonly missing?: boolean
 }
 
 export type ReferentialAction = 'no action' | 'restrict' | 'cascade' | 'set null' | 'set default'
@@ -62,6 +67,8 @@ export interface ForeignKey {
   readonly parentColumns: readonly Column[]
   readonly onDelete: ReferentialAction
   readonly onUpdate: ReferentialAction
+  /** Declared on partitions. Its actions read `no action` unless every partition has them. */
+  readonly lifted?: boolean
 }
 
 /** A relation in the database: behind an object, or reached from one by foreign keys. */
@@ -88,6 +95,8 @@ export interface Table {
   readonly rowSecurity: boolean
   /** The first object that is declared over this table. */
   readonly object: DataObject | undefined
+  /** Declared, but not in the database yet: it is described as a migration would create it. */
+  readonly missing?: boolean
 }
 
 export interface Field {
@@ -166,4 +175,6 @@ export interface Catalog {
   readonly objects: ReadonlyMap<string, DataObject>
   /** By label. */
   readonly tables: ReadonlyMap<string, Table>
+  /** What is wrong but safe to start with: missing tables and columns, and grants that can have no effect. */
+  readonly warnings: readonly Problem[]
 }

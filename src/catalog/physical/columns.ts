@@ -1,0 +1,53 @@
+import type { ValueType } from '../model.ts'
+import { arrayType } from '../values/arrays.ts'
+import { builtinType } from '../values/builtin.ts'
+import { enumType, otherType, stringType } from '../values/scalars.ts'
+import type { PhysicalColumn } from './model.ts'
+import type { ColumnRow, Details, TypeRow } from './queries.ts'
+
+const IDENTITY = { '': undefined, a: 'always', d: 'default' } as const
+
+/** Gives the function that describes a column, seeing through domains and into arrays. */
+export function columnReader(details: Details): (row: ColumnRow) => PhysicalColumn {
+  const types = new Map<number | null, TypeRow>(details.types.map((row) => [row.oid, row]))
+  const labels = new Map(details.labels.map((row) => [row.type, row.labels]))
+  const known = new Map<string, ValueType>()
+
+  function valueType(oid: number, modifier: number): ValueType {
+    const key = `${oid} ${modifier}`
+    const type = known.get(key) ?? describeType(oid, modifier)
+    known.set(key, type)
+    return type
+  }
+
+  function describeType(oid: number, modifier: number): ValueType {
+    const row = types.get(oid)
+    if (!row) throw new Error(`The database did not describe its type ${oid}.`)
+    if (row.base !== null) return valueType(row.base, row.modifier)
+    if (row.element !== null) {
+      const element = valueType(row.element, modifier)
+      // The items of an array of a domain over an array are no further dimension.
+      const item = element.kind === 'array' ? otherType(element.sql, element.ordered) : element
+      return arrayType(item, row.sql, row.delimiter)
+    }
+    if (row.isEnum) return enumType(stringType(row.sql), labels.get(oid) ?? [])
+    return (
+      builtinType(row.sql, modifier) ?? (row.isText ? stringType(row.sql) : otherType(row.sql, row.ordered))
+    )
+  }
+
+  function forbidsNull(type: TypeRow | undefined): boolean {
+    return type !== undefined && (type.notNull || forbidsNull(types.get(type.base)))
+  }
+
+  return (row) => ({
+    name: row.name,
+    type: valueType(row.type, row.modifier),
+    typeSql: row.typeSql,
+    nullable: !row.notNull && !forbidsNull(types.get(row.type)),
+    defaultSql: row.generated ? undefined : (row.expression ?? types.get(row.type)?.defaultSql ?? undefined),
+    generatedSql: row.generated ? (row.expression ?? '') : undefined,
+    identity: IDENTITY[row.identity],
+    comment: row.comment ?? undefined,
+  })
+}

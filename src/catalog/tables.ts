@@ -1,0 +1,68 @@
+import { quoteName } from '../db/sql.ts'
+import { groupBy } from './group-by.ts'
+import type { Layout } from './layout.ts'
+import type { Column, ForeignKey, Table } from './model.ts'
+import { isUniqueOver, labelOf, type PhysicalTable, primaryKeyOf, sqlOf } from './physical/model.ts'
+
+/** The model's parts refer to each other, so some of their members are set after they are made. */
+export type Draft<T> = { -readonly [Key in keyof T]: T[Key] }
+
+export function buildTables(layout: Layout): Map<PhysicalTable, Draft<Table>> {
+  const placements = groupBy(layout.placements, (placement) => placement.table)
+  const tables = new Map<PhysicalTable, Draft<Table>>()
+  for (const table of layout.tables) {
+    const declared = placements.get(table)?.find(({ key }) => key.length > 0)
+    tables.set(table, buildTable(table, declared?.key.map((field) => field.column) ?? primaryKeyOf(table)))
+  }
+  for (const physical of layout.foreignKeys) {
+    const child = tables.get(physical.child)
+    const parent = tables.get(physical.parent)
+    if (!child || !parent) continue
+    const key: ForeignKey = {
+      ...physical,
+      child,
+      parent,
+      columns: columnsNamed(child.columns, physical.columns),
+      parentColumns: columnsNamed(parent.columns, physical.parentColumns),
+    }
+    child.references = [...child.references, key]
+    parent.referencedBy = [...parent.referencedBy, key]
+  }
+  return tables
+}
+
+function columnsNamed(columns: readonly Column[], names: readonly string[]): Column[] {
+  return names.flatMap((name) => columns.find((column) => column.name === name) ?? [])
+}
+
+function buildTable(table: PhysicalTable, key: readonly string[]): Table {
+  const columns = table.columns.map(
+    (column): Column => ({
+      name: column.name,
+      sql: quoteName(column.name),
+      type: column.type,
+      nullable: column.nullable,
+      hasDefault: column.defaultSql !== undefined || column.identity !== undefined,
+      generated: column.generatedSql !== undefined,
+      identityAlways: column.identity === 'always',
+      unique: table.uniqueColumns.has(column.name),
+      missing: column.missing ?? false,
+    }),
+  )
+  return {
+    label: labelOf(table),
+    sql: sqlOf(table),
+    kind: table.kind,
+    columns,
+    key: columnsNamed(columns, key),
+    keyIsUnique: isUniqueOver(table, key),
+    references: [],
+    referencedBy: [],
+    constraints: table.constraints,
+    hasTriggers: table.hasTriggers,
+    hasAfterTriggers: table.hasAfterTriggers,
+    rowSecurity: table.rowSecurity,
+    object: undefined,
+    missing: table.missing ?? false,
+  }
+}
