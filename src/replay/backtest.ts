@@ -17,6 +17,9 @@ import { requireReplay } from './records.ts'
 import { rejudge } from './rejudge.ts'
 
 const UNGOVERNED = new Set(['ping', 'list_objects', 'describe_object', 'check_approval'])
+/** Refusals that come before any policy is asked. */
+const TURNED_AWAY =
+  /^(auth|idempotency|request)\.|^(tool\.(notFound|invalidArguments|notPure)|mcp\.rate\.limited)$/
 
 /** Judges recorded calls by other policies. It reads one snapshot, and runs no handler. */
 export async function backtest(
@@ -81,11 +84,9 @@ function checked({ catalog }: DataRuntime, policies: readonly Policy[]): Policy[
   return sources.map(({ policy }) => policy)
 }
 
-/** A call that was turned away before its arguments were read has none, and a repeat was not judged. */
-function reachedPolicies({ meta }: StoredEvent): boolean {
-  return Boolean(
-    meta && (meta.args ?? meta.redacted) && !meta.repeatOf && !UNGOVERNED.has(meta.tool as string),
-  )
+function reachedPolicies({ meta, errorCode }: StoredEvent): boolean {
+  if (!meta || meta.repeatOf || UNGOVERNED.has(meta.tool as string)) return false
+  return Boolean(meta.verdicts ?? ((meta.args ?? meta.redacted) && !TURNED_AWAY.test(errorCode ?? '')))
 }
 
 function policyOutcome({ verdicts = [] }: CallMeta): Outcome {

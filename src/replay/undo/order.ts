@@ -3,6 +3,7 @@ import { groupBy } from '../../catalog/group-by.ts'
 import type { Column, ForeignKey, Table } from '../../catalog/model.ts'
 import type { Operation } from '../../contract/data.ts'
 import { type RowChange, targetName } from '../../data/images.ts'
+import { runsOf } from '../../data/writer.ts'
 import { rowIdOf } from '../records.ts'
 
 /** Changes of one kind to distinct rows of one target, which one statement can reverse. */
@@ -27,8 +28,14 @@ export function reversalOrder(changes: readonly RowChange[]): Batch[] {
     .reverse()
     .flatMap(({ operation, rows, cascades, updates }) => {
       if (operation === 'create') return [...updateBatches(updates), ...childrenFirst(rows)]
-      const first = operation === 'delete' ? parentsFirst(rows) : updateBatches(rows)
-      return [...first, ...updateBatches(cascades), ...updateBatches(updates)]
+      if (operation === 'delete')
+        return [...parentsFirst(rows), ...updateBatches(cascades), ...updateBatches(updates)]
+      // Of a stretch of updates, only the last statement can have cascaded.
+      const statements = runsOf(rows, (change) =>
+        JSON.stringify([targetName(change), change.written.toSorted()]),
+      )
+      const cause = cascades.length > 0 ? statements.pop()! : []
+      return [cause, cascades, statements.flat()].flatMap(updateBatches)
     })
 }
 
@@ -113,7 +120,7 @@ function childrenFirst(creates: readonly RowChange[]): Batch[] {
   const batches: Batch[] = []
   while (waiting.size > 0) {
     const next = [...waiting].find(([table]) => keysInto(table, waiting).length === 0)
-    if (!next) return creates.toReversed().map((change) => [change])
+    if (!next) return runsOf(creates.toReversed(), shapeOf) as unknown as Batch[]
     waiting.delete(next[0])
     batches.unshift(...groupBy(next[1], shapeOf).values())
   }
