@@ -38,20 +38,26 @@ export interface ReviewContext extends PolicyContext {
   readonly jobs: readonly EnqueuedJob[]
 }
 
-export interface Policy {
+/** What TypeScript infers for a policy that has no annotation. The engine checks it when it is given. */
+interface InferredVerdict {
+  readonly allow: boolean
+}
+
+export interface Policy<Answer = Verdict | InferredVerdict> {
   readonly name: string
+  readonly description?: string
   readonly match?: {
     readonly tools?: readonly string[]
     readonly objects?: readonly string[]
     readonly operations?: readonly Operation[]
   }
   /** Runs before the handler. */
-  decide?(ctx: PolicyContext): MaybePromise<Verdict>
+  decide?(ctx: PolicyContext): MaybePromise<Answer>
   /** Runs before commit. */
-  review?(ctx: ReviewContext): MaybePromise<Verdict>
+  review?(ctx: ReviewContext): MaybePromise<Answer>
 }
 
 /** Gives a policy's functions their types. */
-export function definePolicy(policy: Policy): Policy {
+export function definePolicy(policy: Policy<Verdict>): Policy<Verdict> {
   return policy
 }

@@ -181,7 +181,8 @@ export class SubjectAccess implements Writer {
   }
 
   seen<T>(result: T): T {
-    const { mask } = this.session
+    const { mask, answers, changes } = this.session
+    answers.push({ value: result, changesBefore: changes.length })
     if (mask) for (const [, value] of valuesUnder(result, mask)) this.maskedValues.push(value)
     return result
   }

@@ -46,6 +46,8 @@ export class Session implements Queryable {
   readonly changes: RowChange[] = []
   readonly jobs: EnqueuedJob[] = []
   readonly fetched: FetchedRow[] = []
+  /** All that the handler was given, each with how many changes had been made by then. */
+  readonly answers: { readonly value: unknown; readonly changesBefore: number }[] = []
   /** Set once the policies have spoken. */
   mask: Mask | undefined
   /** Whether the caller writes the queries, as with built-in tools, and so may not probe masked fields. */

@@ -66,7 +66,7 @@ export async function grantsOverImages(
 export interface ShownChange {
   /** Undefined where the viewer may see neither the row before nor the row after. */
   readonly change: Change | undefined
-  /** Whether the viewer sees the row on both sides, and every field that was written. */
+  /** Whether the viewer sees the row on both sides, and every field that was written or deleted. */
   readonly whole: boolean
 }
 
@@ -109,7 +109,8 @@ export async function showChanges(
     if (!shows) return { change: undefined, whole: false }
     const decode = (image: RowImage | null) => image && decodeGranted(object, readers.get(image) ?? [], image)
     const writtenFields = [...object.fields.values()].filter(
-      ({ column, omitFromAudit, stamp }) => written.includes(column.name) && !omitFromAudit && !stamp,
+      ({ column, omitFromAudit, stamp }) =>
+        (operation === 'delete' || written.includes(column.name)) && !omitFromAudit && !stamp,
     )
     const seesAll = (grants: readonly Grant[]) =>
       grants.length > 0 && writtenFields.every((field) => grants.some(({ fields }) => fields.has(field)))

@@ -45,10 +45,18 @@ export function evidenceOf({ evidence }: ApprovalRecord): Evidence {
 
 /** A hash of who asks, for whom, and for exactly what. */
 export function requestHash({ subject, actor }: Caller, ...request: readonly unknown[]): string {
-  const canonical = canonicalize([subject.tenantId ?? null, actor.id, subject.id, ...request])
-  return createHash('sha256')
-    .update(canonical ?? '')
-    .digest('hex')
+  try {
+    const canonical = canonicalize([subject.tenantId ?? null, actor.id, subject.id, ...request])
+    return createHash('sha256')
+      .update(canonical ?? '')
+      .digest('hex')
+  } catch {
+    throw new EngineError('tool.invalidArguments', {
+      message:
+        'The arguments hold half of a character (a lone surrogate), or a number that JSON cannot carry.',
+      hint: 'Send whole characters and finite numbers.',
+    })
+  }
 }
 
 export function reasonOf({ rules }: Pick<ApprovalRecord, 'rules'>): string {
@@ -121,9 +129,7 @@ export class ApprovalGate {
   /** Marks an approved entry as used. Answers with the new entry, or undefined if another call got there first. */
   async spend(entry: ApprovalRecord, callId: string, tx?: Queryable, result?: ToolResult) {
     const alreadyRan = { count: (entry.alreadyRan?.count ?? 0) + 1, callId, at: new Date().toISOString() }
-    // A request that had an idempotency key gets its result through that key.
-    const evidence = { ...entry.evidence, collected: evidenceOf(entry).idempotencyKey !== undefined }
-    const spent: ApprovalRecord = { ...entry, status: 'executed', alreadyRan, evidence, result }
+    const spent: ApprovalRecord = { ...entry, status: 'executed', alreadyRan, result }
     return (await this.backend(tx).swap(entry, spent)) ? spent : undefined
   }
 

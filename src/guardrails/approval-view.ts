@@ -1,11 +1,11 @@
 import type { Approval, ApprovalRecord, ApprovalRule } from '../contract/approval.ts'
 import { type Caller, hasAnyRole, hasScope, type Principal } from '../contract/identity.ts'
-import { replaceUnder } from '../contract/keys-in.ts'
 import { decodeChange } from '../data/images.ts'
 import type { DataRuntime } from '../data/session.ts'
 import { showChanges, triggerWarnings } from '../data/shown-changes.ts'
 import { evidenceOf, reasonOf } from './approval-gate.ts'
 import { statusOf } from './approval-store.ts'
+import { maskChanges } from './masks.ts'
 import { changesOf } from './preview.ts'
 
 /** An entry in full, for a host. */
@@ -82,7 +82,7 @@ export async function approvalFor(
     ...whole,
     subject: { id, roles, ...(tenantId !== undefined && { tenantId }) },
     args: party || seesAll ? whole.args : {},
-    preview: preview && (party && mask ? replaceUnder(visible, mask) : visible),
+    preview: preview && maskChanges(runtime.catalog, visible, party ? mask : undefined),
     jobs: seesAll && !party ? whole.jobs : whole.jobs.map(({ job }) => ({ job, payload: null })),
     warnings: triggerWarnings(changes, (name) => visible.some(({ object }) => object === name)),
     ...(cannotDecide && { cannotDecide }),

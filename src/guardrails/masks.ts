@@ -1,4 +1,6 @@
 import { parse, stringify } from 'lossless-json'
+import type { Catalog } from '../catalog/model.ts'
+import type { Change } from '../contract/data.ts'
 import type { ErrorBody } from '../contract/errors.ts'
 import { replaceUnder } from '../contract/keys-in.ts'
 import type { Mask } from '../contract/policy.ts'
@@ -49,4 +51,23 @@ export function maskError(error: ErrorBody, values: readonly unknown[]): ErrorBo
   const strike = (words: string) =>
     texts.reduce((rest, text) => (text ? rest.replaceAll(text, '***') : rest), words)
   return { ...error, message: strike(error.message), ...(error.hint && { hint: strike(error.hint) }) }
+}
+
+/** An id is its key's value under another name. */
+export function maskId<Id>(catalog: Catalog, object: string, id: Id, mask: Mask | undefined): Id {
+  const [field, ...others] = catalog.objects.get(object)?.key ?? []
+  return mask && field && others.length === 0 && Object.hasOwn(mask, field.name)
+    ? (mask[field.name] as Id)
+    : id
+}
+
+export function maskChanges(catalog: Catalog, changes: readonly Change[], mask: Mask | undefined): Change[] {
+  return changes.map((change) =>
+    mask
+      ? {
+          ...replaceUnder(change, mask),
+          id: maskId(catalog, change.object, replaceUnder(change.id, mask), mask),
+        }
+      : change,
+  )
 }

@@ -1,9 +1,8 @@
 import type { Catalog, Column } from '../catalog/model.ts'
 import { keyColumns, type RowChange } from '../data/images.ts'
-import { changesOf, isIgnored, type Preview } from './preview.ts'
+import { changesOf, isIgnored, type Preview, UUID, wordsOf } from './preview.ts'
 
 const TIME = String.raw`\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?`
-const UUID = String.raw`[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}`
 const IS_TIME = new RegExp(`^${TIME}$`)
 
 /** How far a clock may disagree with ours, or a run may have lasted. */
@@ -23,10 +22,20 @@ class Comparison {
   /** From each key that the first run made to the one that the second made in its place. */
   readonly #newKeys = new Map<string, Set<string>>()
   readonly #elapsedMs: number
+  readonly #borrowed: ReadonlySet<string>
 
   constructor(shown: Preview, now: Preview) {
     this.#elapsedMs = now.atMs - shown.atMs
+    this.#borrowed = new Set([...shown.borrowed, ...now.borrowed])
     this.pairKeys(shown.callId, now.callId)
+  }
+
+  /** Whether two keys that a handler gave differ only in what it made up. A name that it looked up is no new key. */
+  madeUp(shown: string, now: string): boolean {
+    const [first, second] = [wordsOf(shown), wordsOf(now)]
+    return [...first, ...second].every(
+      (word) => !this.#borrowed.has(word) || (first.includes(word) && second.includes(word)),
+    )
   }
 
   pairKeys(shown: string, now: string): void {
@@ -121,7 +130,9 @@ export function matchesPreview(
   for (const [a, b] of pairs) {
     for (const { name } of madeColumns(b)) {
       const [was, is] = [a.after?.[name], b.after?.[name]]
-      if (was && is) comparison.pairKeys(was, is)
+      if (!was || !is) continue
+      if (b.written.includes(name) && !comparison.madeUp(was, is)) return false
+      comparison.pairKeys(was, is)
     }
   }
   const written = new Set<string>()

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto'
 import type { RowImage } from '../audit/event.ts'
 import type { Catalog, DataObject, Field } from '../catalog/model.ts'
 import type { EnqueuedJob, Operation, Row } from '../contract/data.ts'
+import { jsonText } from '../contract/result.ts'
 import { keyColumns, objectIdOf, type RowChange, textsOf } from '../data/images.ts'
 import { withoutOmitted } from '../data/row-events.ts'
 import type { Session } from '../data/session.ts'
@@ -24,6 +25,8 @@ export interface Preview {
   readonly jobs: readonly EnqueuedJob[]
   /** A digest of the rows that were fetched by id. */
   readonly fetched: string
+  /** The words in the keys of created rows that the handler had read somewhere, and so did not make up. */
+  readonly borrowed: readonly string[]
 }
 
 /** Whether a change to this field leaves an approval standing. A stamp only follows other changes. */
@@ -56,6 +59,32 @@ function digestFetched({ fetched, changes, runtime }: Session): string {
     .digest('hex')
 }
 
+export const UUID = String.raw`[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}`
+const WORD = new RegExp(String.raw`${UUID}|[\p{L}\p{N}]+`, 'gu')
+
+export function wordsOf(text: string): string[] {
+  return text.toLowerCase().match(WORD) ?? []
+}
+
+function borrowedWords({ changes, answers }: Session): string[] {
+  const read = new Set<string>()
+  const borrowed = new Set<string>()
+  let next = 0
+  for (const [index, change] of changes.entries()) {
+    const given =
+      change.operation === 'create'
+        ? keyColumns(change).filter(({ name }) => change.written.includes(name))
+        : []
+    if (given.length === 0) continue
+    for (; (answers[next]?.changesBefore ?? Number.POSITIVE_INFINITY) <= index; next++) {
+      for (const word of wordsOf(jsonText(answers[next]?.value))) read.add(word)
+    }
+    for (const word of wordsOf(textsOf(given, change.after ?? {}).join(' ')))
+      if (read.has(word)) borrowed.add(word)
+  }
+  return [...borrowed]
+}
+
 export function takePreview(session: Session, callId: string, jobs: readonly EnqueuedJob[]): Preview {
   const changes = session.changes.map((change): StoredChange => {
     const { operation, table, object, before, after, written, cascade } = withoutOmitted(
@@ -64,7 +93,14 @@ export function takePreview(session: Session, callId: string, jobs: readonly Enq
     )
     return { operation, table: table.label, object: object?.name, before, after, written, cascade }
   })
-  return { callId, atMs: Date.now(), changes, jobs, fetched: digestFetched(session) }
+  return {
+    callId,
+    atMs: Date.now(),
+    changes,
+    jobs,
+    fetched: digestFetched(session),
+    borrowed: borrowedWords(session),
+  }
 }
 
 /** Leaves out the changes to tables that the catalog no longer has. */

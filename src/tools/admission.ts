@@ -6,6 +6,7 @@ import { isObject, type JsonObject, type MaybePromise } from '../contract/json.t
 import { suggestName } from '../contract/problems.ts'
 import { jsonText, parseJson } from '../contract/result.ts'
 import type { ParsedArguments, Tool, TrustedArguments } from '../contract/tool.ts'
+import { canonicalArguments } from '../data/canonical.ts'
 import { missingScope } from '../data/data-access.ts'
 import { requestHash } from '../guardrails/approval-gate.ts'
 import type { Call } from './call.ts'
@@ -67,7 +68,7 @@ function trustedArguments(call: Call, tool: Tool, raw: unknown): TrustedArgument
   if (tool.auth === 'admin') return { adminToken }
   const named = tool.delegable ? asObject(raw)?.userId : undefined
   // A host's own trust does not count: it may be passing on a model's arguments.
-  const mayDelegate = (caller.credential ?? caller.subject).scopes?.includes('admin')
+  const mayDelegate = (caller.credential ? caller.scopes : caller.subject.scopes)?.includes('admin')
   if (!mayDelegate || typeof named !== 'string' || named === caller.subject.id)
     return { userId: caller.subject.id }
   call.delegated = true
@@ -87,7 +88,9 @@ function accept(call: Call, { tool, builtin }: Registered, parsed: ParsedArgumen
     args = rest
   }
   // A handler may change its input, and what is hashed and recorded must stay what was sent.
-  call.args = builtin ? args : (JSON.parse(jsonText(args)) as JsonObject)
+  call.args = builtin
+    ? canonicalArguments(call.services.runtime.viewers(call.caller.subject), args)
+    : (JSON.parse(jsonText(args)) as JsonObject)
   call.input = parsed.input
   if (call.dryRun && !tool.pure) {
     throw new EngineError('tool.notPure', {

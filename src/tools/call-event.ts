@@ -1,6 +1,7 @@
 import type { CallMeta, NewEvent } from '../audit/event.ts'
 import type { Principal } from '../contract/identity.ts'
 import { isObject, type JsonObject } from '../contract/json.ts'
+import { jsonText } from '../contract/result.ts'
 import { objectIdOf } from '../data/images.ts'
 import { keyOf } from '../data/record-id.ts'
 import type { Call } from './call.ts'
@@ -9,10 +10,13 @@ import type { Call } from './call.ts'
 export function storedArgs({ args, changes, registered, services }: Call): JsonObject | undefined {
   if (!args) return undefined
   const { omissions } = services
-  if (!registered?.builtin?.writes) return omissions.scrub(args, changes)
-  const scrub = (part: unknown) => (isObject(part) ? omissions.scrub(part, [], objectNamed(part)) : part)
-  const objectNamed = ({ object }: JsonObject) =>
-    typeof object === 'string' && services.runtime.catalog.objects.has(object) ? object : undefined
+  if (!registered?.builtin?.writes) {
+    // A cursor holds the values that its search is sorted by.
+    const secretCursor =
+      registered?.builtin && args.cursor !== undefined && omissions.namedIn(jsonText(args.sort))
+    return omissions.scrub(secretCursor ? { ...args, cursor: '[omitted]' } : args, changes)
+  }
+  const scrub = (part: unknown) => omissions.scrub(part, [], isObject(part) ? part.object : undefined)
   return Array.isArray(args.operations)
     ? { ...args, operations: args.operations.map(scrub) }
     : (scrub(args) as JsonObject)

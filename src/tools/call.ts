@@ -14,6 +14,8 @@ import type { Registered } from './registry.ts'
 import type { Services } from './services.ts'
 import { CallTrace } from './telemetry.ts'
 
+const cancelled = () => new EngineError('tool.cancelled', { message: 'The caller cancelled this call.' })
+
 /** One call, from its arrival to its reply. It may take several attempts, each with a session of its own. */
 export class Call {
   readonly services: Services
@@ -103,6 +105,11 @@ export class Call {
     })
   }
 
+  /** In this process a signal can be aborted before its call starts. Over a socket it cannot. */
+  refuseIfCancelled(): void {
+    if (this.request.signal?.aborted) throw cancelled()
+  }
+
   end(): void {
     this.#unwatch?.()
   }
@@ -110,8 +117,7 @@ export class Call {
   #watch(): void {
     const { timeoutMs } = this
     const { signal } = this.request
-    const cancel = () =>
-      this.#stop(new EngineError('tool.cancelled', { message: 'The caller cancelled this call.' }))
+    const cancel = () => this.#stop(cancelled())
     const expire = () =>
       this.#stop(
         new EngineError('tool.timeout', {

@@ -25,6 +25,8 @@ export function storedResult({ services: { omissions }, changes }: Call, result:
 /** Puts the call in the approval queue, and throws its refusal. Its transaction must have ended. */
 export async function hold(call: Call, preview: Preview | null): Promise<never> {
   const { caller, request, judgement, registered } = call
+  // A twin with the same key may be what spent the approval, and then nobody needs asking.
+  if (call.keyed && (await call.services.idempotency.find(call.keyed))) throw AGAIN
   const args = storedArgs(call) ?? {}
   // With a secret left out of what is stored, only the caller's own retry can run the call.
   const complete = registered?.tool.auth !== 'admin' && jsonText(args) === jsonText(call.args)
@@ -81,14 +83,18 @@ export async function settleFailure(call: Call, failure: ToolResult): Promise<vo
   if (!call.handlerRan) return giveBack(call)
   if (claimed.approval)
     await services.gate.backend().swap(claimed.approval, { ...claimed.approval, status: 'failed' })
-  if (claimed.key && keyed) await services.idempotency.finish(keyed, failure)
+  if (claimed.key && keyed) await services.idempotency.finish(keyed, storedResult(call, failure))
 }
 
-/** Marks the result of a call that its decision ran as given to a retry, so that one more call asks again. */
-export async function collect(call: Call, entry: ApprovalRecord, result: ToolResult): Promise<void> {
+/**
+ * Marks the result of a call that its decision ran as given to a retry, so that one more call asks again.
+ * `result` is kept under the retry's own idempotency key.
+ */
+export async function collect(call: Call, entry: ApprovalRecord, result?: ToolResult): Promise<void> {
   const { gate, idempotency } = call.services
   const collected = { ...entry, evidence: { ...evidenceOf(entry), collected: true } }
   await gate.swapWith(entry, collected, async (tx) => {
-    if (call.keyed) await idempotency.claim(call.keyed, entry.alreadyRan?.callId ?? entry.callId, result, tx)
+    if (call.keyed && result)
+      await idempotency.claim(call.keyed, entry.alreadyRan?.callId ?? entry.callId, result, tx)
   })
 }

@@ -1,11 +1,11 @@
-import type { Change } from '../contract/data.ts'
 import { hasAnyRole } from '../contract/identity.ts'
 import { showChanges, triggerWarnings } from '../data/shown-changes.ts'
+import { maskChanges } from '../guardrails/masks.ts'
 import type { Work } from './context.ts'
 
 /** A call's changes as its own caller may see them, with what they do not show. */
 export async function changesForCaller({ call, session, access, warnings = [] }: Work) {
-  const { settings } = session.runtime
+  const { settings, catalog } = session.runtime
   const oversees = hasAnyRole(call.caller.subject, [
     ...settings.audit.readerRoles,
     ...settings.approvals.approverRoles,
@@ -13,7 +13,11 @@ export async function changesForCaller({ call, session, access, warnings = [] }:
   const shown = access.holds('records:read')
     ? await showChanges(session, session.viewer, session.changes, oversees)
     : []
-  const changes: Change[] = shown.flatMap(({ change }) => change ?? [])
+  const changes = maskChanges(
+    catalog,
+    shown.flatMap(({ change }) => change ?? []),
+    call.mask,
+  )
   const unseen = triggerWarnings(session.changes, (name) => changes.some(({ object }) => object === name))
   const all = [...new Set([...warnings, ...unseen])]
   return { changes, ...(all.length > 0 && { warnings: all }) }

@@ -8,13 +8,13 @@ import { errorOf, errorResult } from '../contract/result.ts'
 import type { ToolResult } from '../contract/tool.ts'
 import { isTransient } from '../data/failures.ts'
 import { backOff, MAX_ATTEMPTS } from '../data/retry.ts'
-import { evidenceOf } from '../guardrails/approval-gate.ts'
+import { evidenceOf, uncollectedResult } from '../guardrails/approval-gate.ts'
 import { createApprovalQueue } from '../guardrails/approval-queue.ts'
 import { admit, validate } from './admission.ts'
 import { Attempt } from './attempt.ts'
 import { Call } from './call.ts'
 import { callEvent } from './call-event.ts'
-import { AGAIN } from './claims.ts'
+import { AGAIN, collect, storedResult } from './claims.ts'
 import type { Metrics } from './metrics.ts'
 import { refuse } from './refusal.ts'
 import type { Registered, Registry } from './registry.ts'
@@ -33,6 +33,10 @@ async function repeat(call: Call): Promise<ToolResult | undefined> {
     call.keyed && !call.claimed?.key ? await call.services.idempotency.find(call.keyed) : undefined
   if (!first) return undefined
   call.approval = undefined
+  const { policies, gate } = call.services
+  const entry =
+    policies.policies.length > 0 && !call.onApproval ? await gate.backend().get(call.approvalKey) : undefined
+  if (entry?.alreadyRan?.callId === first.callId && uncollectedResult(entry)) await collect(call, entry)
   const event = callEvent(call, { repeatOf: first.callId, errorCode: errorOf(first.result)?.code })
   await call.services.runtime.audit.append([event])
   return first.result
@@ -94,7 +98,8 @@ export function createExecutor({
 
   /** visible? → rate limit → validate → decide, approval, execute, review, commit, mask */
   async function run(call: Call, raw: unknown): Promise<CallOutcome> {
-    const { actor, subject } = call.caller
+    const { request } = call
+    const { actor, subject } = request.caller
     let outcome: CallOutcome
     running++
     try {
@@ -107,6 +112,7 @@ export function createExecutor({
       call.trace?.enter('validate')
       const validating = validate(call, registered, raw)
       if (validating) await validating
+      if (request.door === 'host' || request.door === 'agent') call.refuseIfCancelled()
       const result = await attemptAll(call, registered)
       outcome = { callId: call.origin.callId, result, error: errorOf(result) }
     } catch (error) {
@@ -142,7 +148,7 @@ export function createExecutor({
       const { error, ...outcome } = await run(call, entry.args)
       // After a passing fault the approval stands, and a retry can still use it.
       if (!error || /^engine\.|^data\.(conflict|locked)$/.test(error.code)) return
-      result = outcome.result
+      result = storedResult(call, outcome.result)
     }
     await services.gate.backend().swap(entry, { ...entry, status: 'failed', result })
   }

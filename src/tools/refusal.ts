@@ -32,12 +32,14 @@ function toBody(
   }).toBody()
 }
 
-/** Arguments that never passed validation are kept only when they are small, and never with the admin token. */
-function unvalidatedArgs(raw: unknown): JsonObject | undefined {
+/** Arguments that never passed validation are kept only when they are small, and can hold no secret. */
+function unvalidatedArgs({ services }: Call, raw: unknown): JsonObject | undefined {
   try {
     const { adminToken: _adminToken, ...args } = asObject(raw) ?? {}
     const text = jsonText(args)
-    return text.length > MAX_REFUSED_ARGS_CHARS ? undefined : (JSON.parse(text) as JsonObject)
+    return text.length > MAX_REFUSED_ARGS_CHARS || services.omissions.namedIn(text)
+      ? undefined
+      : (JSON.parse(text) as JsonObject)
   } catch {
     return undefined
   }
@@ -58,7 +60,7 @@ export async function refuse(call: Call, error: unknown, raw: unknown): Promise<
   try {
     const admitted = call.args !== undefined
     if (!admitted && call.registered?.tool.auth !== 'admin' && !FLOODING.test(body.code))
-      call.args = unvalidatedArgs(raw)
+      call.args = unvalidatedArgs(call, raw)
     if (body.code === 'mcp.approval.pending') call.approval = undefined
     const event = callEvent(call, {
       errorCode: body.code.toWellFormed().replaceAll('\0', ''),

@@ -8,12 +8,28 @@ let second
 const policies = [
   {
     name: 'large',
-    match: { tools: ['refund', 'refund_now', 'update_record', 'explode'] },
+    match: { tools: ['refund', 'refund_now', 'update_record', 'explode', 'award'] },
     decide: (ctx) => verdict(ctx),
   },
   { name: 'second', decide: () => second },
 ]
 const explode = tool('explode', () => Promise.reject(new Error('after sending money')))
+let nameBadge
+const award = tool(
+  'award',
+  async ({ dataAccess }) => {
+    const {
+      rows: [best],
+    } = await dataAccess.find('customer', { limit: 1 })
+    return dataAccess.create('badge', { name: nameBadge(best) })
+  },
+  { pure: true },
+)
+const badge = {
+  name: 'badge',
+  fields: [{ name: 'name', type: 'string', primary: true }],
+  permissions: { support: { read: 'all', create: true } },
+}
 const HOOK =
   'export function beforeUpdate({ data }) { if (data.total) data.total = String(Number(data.total) * 2) }'
 const config = {
@@ -26,10 +42,10 @@ let other
 beforeAll(async () => {
   app = await startEngine({
     sql,
-    objects,
+    objects: [...objects, badge],
     policies,
     config,
-    tools: [refund, refundNow, explode],
+    tools: [refund, refundNow, explode, award],
     files: { 'objects/invoice/server.js': HOOK },
   })
   other = await app.another()
@@ -185,6 +201,16 @@ describe('the preview', () => {
     await approved()
     await app.sql("UPDATE customer SET name = 'Eve' WHERE id = 1")
     await held()
+  })
+
+  test('allows for a key that the handler makes up, but not for one that it looks up', async () => {
+    nameBadge = ({ region }) => `${region}-${Math.random().toString(36).slice(2)}`
+    await approved('award', {})
+    expect((await call('award', {})).name).toMatch(/^south-/)
+    nameBadge = ({ name }) => `for-${name.toUpperCase()}`
+    await approved('award', {})
+    await app.sql("UPDATE customer SET name = 'Eve' WHERE id = 1")
+    await held('award', {})
   })
 
   test('does not go stale over an ignored field', async () => {

@@ -116,6 +116,14 @@ describe('one transaction', () => {
     expect(await notes()).toEqual([null, null, null, null])
   })
 
+  test('a call that is already cancelled, or has half a character in it, writes nothing', async () => {
+    const args = { object: 'invoice', id: 1, changes: { note: 'x' } }
+    const cancelled = await app.call(admin, 'update_record', args, { signal: AbortSignal.abort() })
+    const broken = await app.call(admin, 'update_record', { ...args, changes: { note: '\ud83d' } })
+    expect([cancelled.error.code, broken.error.code]).toEqual(['tool.cancelled', 'tool.invalidArguments'])
+    expect(await notes()).toEqual([null, null, null, null])
+  })
+
   test('roles hide a tool, from lists and from calls', async () => {
     expect((await app.call(rep, 'admins_only')).error.code).toBe('tool.notFound')
     expect(await app.call(admin, 'admins_only')).toBe('yes')
@@ -198,6 +206,19 @@ describe('policies', () => {
     expect(seen).toEqual([{ amount: 900 }, 7, null, null])
   })
 
+  test.each([{ id: '1' }, { id: { id: 1 } }, { changes: { margin: '0' } }, { changes: '{"margin":"0"}' }])(
+    'a policy sees %j as the write will understand it',
+    async (spelling) => {
+      policy.decide = ({ args }) =>
+        args.id === 1 && args.changes.margin === 0 ? { allow: false, reason: 'No.' } : undefined
+      const args = { object: 'invoice', id: 1, changes: { margin: 0 }, ...spelling }
+      expect((await app.call(admin, 'update_record', args)).error.message).toBe('No.')
+      expect(
+        (await app.call(admin, 'batch_records', { operations: [{ op: 'update', ...args }] })).error.message,
+      ).toBe('No.')
+    },
+  )
+
   test('each operation of a batch passes the policies of its own tool', async () => {
     policy.decide = ({ tool, args }) =>
       tool === 'delete_record' && args.id === 2 ? { allow: false, reason: 'Keep it.' } : undefined
@@ -276,6 +297,14 @@ describe.each(['decide', 'review'])('a mask from %s', (stage) => {
       structuredContent: { to: [{ email: '***' }] },
     })
   })
+})
+
+test('a masked key does not show as an id', async () => {
+  policy.decide = () => ({ allow: true, mask: { id: '***' } })
+  const created = await app.call(admin, 'batch_records', {
+    operations: [{ op: 'create', object: 'customer', data: { name: 'n' } }],
+  })
+  expect(created.ids).toEqual(['***'])
 })
 
 test('a refusal does not carry a masked value', async () => {

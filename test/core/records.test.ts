@@ -281,13 +281,28 @@ describe('writes', () => {
     await app.call(admin, 'update_record', { object: 'customer', id: 1, changes })
     await app.call(admin, 'update_record', { object: 'customer', id: 1, changes, idempotency_key: 'k' })
     await app.call(admin, 'update_record', { object: 'customer', id: 1, changes, typo: 1 })
+    await app.call(admin, 'update_record', {
+      object: 'customer',
+      id: 1,
+      changes: JSON.stringify(changes),
+      typo: 1,
+    })
+    await app.call(admin, 'update_record', {
+      object: 'customer',
+      id: 1,
+      changes: { Password_Hash: 'hunter2' },
+    })
     await batch([{ op: 'create', object: 'customer', data: { name: 'n', ...changes } }])
+    const sorted = { sort: [{ field: 'password_hash' }], limit: 1 }
+    const { nextCursor } = await search(sorted, 'customer')
+    await search({ ...sorted, cursor: nextCursor }, 'customer')
     await search({ filter: { 'customer_id.password_hash': 'hunter2' } }, 'invoice')
     await app.call(admin, 'delete_record', { object: 'customer', id: 1 })
     const stored = await app.sql(
       'SELECT a::text FROM weavekit_audit a UNION ALL SELECT i::text FROM weavekit_idempotency i',
     )
     expect(JSON.stringify(stored)).not.toContain('hunter2')
+    expect(JSON.stringify(stored)).not.toContain(nextCursor)
     expect(await app.sql('SELECT password_hash FROM customer WHERE id = 4')).toEqual([changes])
   })
 })

@@ -3,6 +3,7 @@ import type { Operation, RecordId, Row } from '../../contract/data.ts'
 import { EngineError } from '../../contract/errors.ts'
 import { type BatchOperation, runBatch } from '../../data/batch.ts'
 import { sharedUpdate } from '../../data/shared-lane.ts'
+import { maskId } from '../../guardrails/masks.ts'
 import { callEvent } from '../call-event.ts'
 import { defineBuiltin, ID, OBJECT, WRITE_OPTIONS } from './builtin.ts'
 
@@ -115,7 +116,9 @@ export const batchRecords = defineBuiltin<{ operations: BatchOperation[] }>({
       created: count('create'),
       updated: count('update'),
       deleted: count('delete'),
-      ids: outcomes.map(({ id }) => id),
+      ids: operations.map(({ object }, index) =>
+        maskId(work.session.runtime.catalog, object, outcomes[index]?.id, work.call.mask),
+      ),
     }
   },
 })

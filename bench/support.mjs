@@ -1,0 +1,36 @@
+import { randomBytes } from 'node:crypto'
+import { runSql, startPostgres } from '../test/support/servers.mjs'
+
+export function median(values) {
+  const sorted = values.toSorted((a, b) => a - b)
+  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2
+}
+
+export const figure = (value) =>
+  typeof value === 'number' ? value.toLocaleString('en-US', { maximumSignificantDigits: 3 }) : (value ?? '')
+
+export function printTable(heads, rows) {
+  const line = (cells) => console.log(`| ${cells.join(' | ')} |`)
+  line(heads)
+  line(heads.map(() => '---'))
+  for (const row of rows) line(row.map(figure))
+}
+
+/** A PostgreSQL of our own with its default, durable settings, unless DATABASE_URL names a server to use. */
+export async function openServer() {
+  const own = process.env.DATABASE_URL ? undefined : await startPostgres()
+  const adminUrl = own?.url ?? process.env.DATABASE_URL
+  return {
+    /** Runs `work` on a new, empty database. */
+    async withDatabase(work) {
+      const name = `weave_bench_${randomBytes(6).toString('hex')}`
+      await runSql(adminUrl, `CREATE DATABASE ${name}`)
+      try {
+        return await work(Object.assign(new URL(adminUrl), { pathname: name }).href)
+      } finally {
+        await runSql(adminUrl, `DROP DATABASE ${name} WITH (FORCE)`)
+      }
+    },
+    stop: async () => own?.stop(),
+  }
+}
