@@ -32,7 +32,7 @@ export function catalogOf(layout: Layout, problems: Problem[]): Catalog {
     objects.set(placement, object)
     warnings.push(...findMissing(placement))
   }
-  linkRelations(objects, layout, problems)
+  linkRelations(objects, layout, warnings)
   const relations = nameRelations([...objects.values()])
   for (const [{ file }, object] of objects) {
     object.relations = relations.get(object) ?? object.relations
@@ -78,7 +78,7 @@ function buildObject({ file, key }: Placement, table: Table, problems: Problem[]
 function linkRelations(
   objects: ReadonlyMap<Placement, DataObject>,
   { targets }: Layout,
-  problems: Problem[],
+  warnings: Problem[],
 ): void {
   for (const [{ file }, { fields }] of objects) {
     for (const declared of file.fields) {
@@ -89,14 +89,14 @@ function linkRelations(
       if (!object || !field || !own) continue
       own.relation = { object, field }
       if (canJoin(own.column.type, field.column.type)) continue
-      const message = `This column is ${own.type.sql}, but ${object.name}.${field.name} is ${field.type.sql}.`
+      const message = `This column is ${own.type.sql}, but ${object.name}.${field.name} is ${field.type.sql}, so they are joined as text, without an index.`
       const fix = 'Give both columns one type, or name another field in "targetField".'
-      reporter(file.file, problems)(declared.place, message, fix)
+      reporter(file.file, warnings)(declared.place, message, fix)
     }
   }
 }
 
-function findMissing({ file, table }: Placement): Problem[] {
+export function findMissing({ file, table }: Placement): Problem[] {
   const label = labelOf(table)
   if (table.missing) {
     const fix = 'Run `weave migrate` to create it, or correct "table" and "schema".'

@@ -175,6 +175,6 @@ export interface Catalog {
   readonly objects: ReadonlyMap<string, DataObject>
   /** By label. */
   readonly tables: ReadonlyMap<string, Table>
-  /** What is wrong but safe to start with: missing tables and columns, and grants that can have no effect. */
+  /** What is wrong but safe to start with: missing tables and columns, say, or grants that can have no effect. */
   readonly warnings: readonly Problem[]
 }

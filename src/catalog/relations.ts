@@ -5,8 +5,7 @@ const NUMBERS = new Set(['integer', 'bigint', 'decimal'])
 
 /** Whether PostgreSQL can compare the two with `=`. */
 export function canJoin(one: ValueType, other: ValueType): boolean {
-  if (one.sql === other.sql || (NUMBERS.has(one.kind) && NUMBERS.has(other.kind))) return true
-  return one.kind === other.kind && one.kind !== 'enum'
+  return one.kind === other.kind || (NUMBERS.has(one.kind) && NUMBERS.has(other.kind))
 }
 
 /** Names the steps that lead from each object: first to one, then to many. */

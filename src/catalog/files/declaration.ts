@@ -93,4 +93,6 @@ export interface ObjectFile {
   /** The names of the declared key's fields, in the key's order. */
   readonly key: readonly string[]
   readonly grants: readonly GrantDeclaration[]
+  /** The columns that introspection has offered already, so that a field which was removed stays removed. */
+  readonly seenColumns: readonly string[]
 }

@@ -17,6 +17,7 @@ const KEYS = [
   'key',
   'fields',
   'permissions',
+  'seenColumns',
 ]
 const FORMAT_VERSION = 1
 const OBJECT_NAME = /^(?!__proto__$)[\p{L}\p{N}_][\p{L}\p{M}\p{N}_-]*$/u
@@ -51,6 +52,7 @@ export function parseObject(value: unknown, file: string, report: Report): Objec
     fields,
     key: parseKey(object, fields),
     grants: parsePermissions(object),
+    seenColumns: object.list('seenColumns') ?? [],
   }
 }
 

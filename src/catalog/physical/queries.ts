@@ -1,7 +1,6 @@
 import type { Queryable } from '../../db/database.ts'
 
-// Each query is flat and joined in Node: with a subquery for each row, the planner's estimate sets off JIT
-// compilation, which takes longer than all the rest of start-up.
+// Each query is flat, and they are joined in Node: the cost grows with the schema, and never by a query a table.
 
 export interface RelationRow {
   readonly oid: number
@@ -13,6 +12,9 @@ export interface RelationRow {
   readonly parent: number | null
   readonly visible: boolean
   readonly fromExtension: boolean
+  /** False for a materialized view that has never been refreshed. */
+  readonly populated: boolean
+  readonly readable: boolean
   readonly inherited: boolean
   readonly rowSecurity: boolean
   readonly comment: string | null
@@ -92,6 +94,8 @@ const OVERVIEW: Record<keyof Overview, string> = {
       CASE WHEN c.relispartition THEN pg_partition_root(c.oid)::oid::int8 END AS root, i.inhparent::int8 AS parent,
       pg_table_is_visible(c.oid) AS visible, c.relkind = 'r' AND c.relhassubclass AS inherited,
       c.oid IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e') AS "fromExtension",
+      c.relispopulated AS populated,
+      has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT') AS readable,
       c.relrowsecurity AND row_security_active(c.oid) AS "rowSecurity", d.description AS comment
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     LEFT JOIN pg_inherits i ON i.inhrelid = c.oid AND c.relispartition

@@ -1,0 +1,166 @@
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
+import { basename, dirname, join } from 'node:path'
+import { type Problem, throwIfProblems } from '../../contract/problems.ts'
+import type { Queryable } from '../../db/database.ts'
+import type { ObjectFile } from '../files/declaration.ts'
+import { decodeFile } from '../files/jsonc.ts'
+import { groupBy } from '../group-by.ts'
+import { namesTable } from '../layout.ts'
+import { readObjectFiles } from '../object-files.ts'
+import { isWritable, labelOf, type PhysicalTable } from '../physical/model.ts'
+import type { RelationRow } from '../physical/queries.ts'
+import { readPhysicalSchema } from '../physical/read.ts'
+import { looksSecret, stampFinder } from './conventions.ts'
+import { describeObject, type Subject, type Survey, subjectOf } from './describe-table.ts'
+import { formatObjectFile, JsonText } from './json-text.ts'
+import { mergeInto } from './merge.ts'
+import { nameObject } from './names.ts'
+import { checkSelection, isUsersTable, type Selection, selector, whyUnusable } from './selection.ts'
+
+export interface IntrospectedObject {
+  readonly name: string
+  /** As `schema.table`. */
+  readonly table: string
+  readonly file: string
+  readonly status: 'created' | 'updated' | 'unchanged'
+  /** What was added, and what its author should know. */
+  readonly notes: readonly string[]
+}
+
+export interface Introspection {
+  readonly objects: readonly IntrospectedObject[]
+  readonly skipped: readonly { readonly table: string; readonly reason: string }[]
+}
+
+type Planned = IntrospectedObject & { readonly text: string }
+
+/** Writes an object file for each selected table that has none, and adds what is new to the others. */
+export async function introspect(
+  db: Queryable,
+  schemaDir: string,
+  options: Selection & { readonly dryRun?: boolean },
+): Promise<Introspection> {
+  const problems: Problem[] = []
+  const files = await readObjectFiles(schemaDir, problems)
+  throwIfProblems(problems)
+
+  const relations: RelationRow[] = []
+  const isSelected = selector(options)
+  const physical = await readPhysicalSchema(db, (relation) => {
+    relations.push(relation)
+    return (
+      (isUsersTable(relation) && isSelected(relation)) || files.some((file) => namesTable(file, relation))
+    )
+  })
+  throwIfProblems(checkSelection(options, relations, physical.schemas))
+  const selected = relations.filter((relation) => isUsersTable(relation) && isSelected(relation))
+  const reasons = new Map(selected.map((relation) => [labelOf(relation), whyUnusable(relation)]))
+  for (const table of physical.tables) {
+    if (table.columns.length === 0 && reasons.has(labelOf(table)))
+      reasons.set(labelOf(table), 'it has no columns')
+  }
+  const isTaken = (table: PhysicalTable) => reasons.has(labelOf(table)) && !reasons.get(labelOf(table))
+
+  const survey: Survey = {
+    subjects: nameSubjects(physical.tables, files, isTaken),
+    references: groupBy(physical.foreignKeys, (key) => key.child),
+    stampOf: await stampFinder(db),
+  }
+  const planned = [...survey.subjects.values()]
+    .filter(({ table }) => isTaken(table))
+    .map((subject) =>
+      subject.file ? update(subject, subject.file, survey) : create(subject, schemaDir, survey),
+    )
+    .sort((a, b) => (a.name < b.name ? -1 : 1))
+  if (!options.dryRun) planned.filter(({ status }) => status !== 'unchanged').forEach(save)
+  return {
+    objects: planned.map(({ text: _text, ...object }) => object),
+    skipped: [...reasons].flatMap(([table, reason]) => (reason ? { table, reason } : [])),
+  }
+}
+
+function nameSubjects(
+  tables: readonly PhysicalTable[],
+  files: readonly ObjectFile[],
+  isTaken: (table: PhysicalTable) => boolean,
+): Map<PhysicalTable, Subject> {
+  // In lower case, since folders that differ only in case are one folder on macOS and Windows.
+  const taken = new Set(
+    files.flatMap(({ name, file }) => [name.toLowerCase(), basename(dirname(file)).toLowerCase()]),
+  )
+  const subjects = new Map<PhysicalTable, Subject>()
+  // Where names collide, the plain one goes to the table that plain SQL would find under it.
+  const rank = ({ visible, name }: PhysicalTable) => (visible ? 0 : 2) + (/^[a-z0-9_]+$/.test(name) ? 0 : 1)
+  for (const table of tables.toSorted((a, b) => rank(a) - rank(b))) {
+    const file = files.find((each) => namesTable(each, table))
+    if (!file && !isTaken(table)) continue
+    subjects.set(table, subjectOf(file?.name ?? nameObject(table, taken), table, file, isTaken(table)))
+  }
+  return subjects
+}
+
+function create(subject: Subject, schemaDir: string, survey: Survey): Planned {
+  const { name, table } = subject
+  return {
+    name,
+    table: labelOf(table),
+    file: join(schemaDir, 'objects', name, 'schema.json'),
+    status: 'created',
+    notes: [...notesOnTable(subject, survey), ...notesOnColumns(subject, survey)],
+    text: formatObjectFile(describeObject(subject, survey)),
+  }
+}
+
+function update(subject: Subject, file: ObjectFile, survey: Survey): Planned {
+  const json = new JsonText(decodeFile(readFileSync(file.file)))
+  const changes = mergeInto(json, file, subject, survey)
+  const gone = file.fields.filter((field) => !subject.table.columns.some(({ name }) => name === field.column))
+  return {
+    name: subject.name,
+    table: labelOf(subject.table),
+    file: file.file,
+    status: changes.length > 0 ? 'updated' : 'unchanged',
+    notes: [
+      ...changes,
+      ...notesOnColumns(subject, survey),
+      ...gone.map(({ name }) => `kept ${name}, though the table has no such column`),
+    ],
+    text: json.text,
+  }
+}
+
+function notesOnTable({ table, key }: Subject, { references, subjects }: Survey): string[] {
+  const notes: string[] = []
+  if (!isWritable(table)) notes.push('read-only: it is a view')
+  else if (key.length === 0) notes.push('read-only: it has no key')
+  if (table.columns.some((column) => key.includes(column.name) && looksSecret(column))) {
+    notes.push('granted to nobody: its key looks like a secret')
+  }
+  for (const { columns, parent, lifted } of references.get(table) ?? []) {
+    const from = columns.join(', ')
+    if (columns.length > 1) notes.push(`no relation for (${from}): a relation has one field`)
+    else if (!subjects.has(parent)) notes.push(`no relation for ${from}: ${labelOf(parent)} is no object`)
+    else if (lifted) notes.push(`lifted the foreign key on ${from} from its partitions`)
+  }
+  return notes
+}
+
+function notesOnColumns({ table, key, file, fieldNames }: Subject, { stampOf }: Survey): string[] {
+  return table.columns.flatMap((column) => {
+    const name = fieldNames.get(column.name)
+    if (name === undefined || file?.fields.some((field) => field.name === name)) return []
+    if (looksSecret(column) && !key.includes(column.name)) {
+      return `excluded ${name} and omitted it from the audit: it looks like a secret`
+    }
+    const stamp = isWritable(table) && stampOf(table, column)
+    if (stamp) return `stamps ${name} on ${stamp}`
+    return name === column.name ? [] : `column "${column.name}" is the field ${name}`
+  })
+}
+
+/** By a rename, so that neither a crash nor a watching server meets half a file. */
+function save({ file, text }: Planned): void {
+  mkdirSync(dirname(file), { recursive: true })
+  writeFileSync(`${file}.new`, text)
+  renameSync(`${file}.new`, file)
+}

@@ -1,0 +1,65 @@
+import { type Problem, suggestName } from '../../contract/problems.ts'
+import { isSystemTable } from '../files/object.ts'
+import { labelOf, type TableName } from '../physical/model.ts'
+import type { RelationRow } from '../physical/queries.ts'
+import { matcher, snakeCase } from './names.ts'
+
+export interface Selection {
+  /** Every schema when empty. */
+  readonly schemas: readonly string[]
+  /** Table names, `schema.table` or object names, in which `*` stands for any text. Everything when empty. */
+  readonly include: readonly string[]
+  readonly exclude: readonly string[]
+}
+
+const spellingsOf = (table: TableName): string[] => [table.name, labelOf(table), snakeCase(table.name)]
+
+/** Partitions, and the tables of the engine and of extensions, are never objects. */
+export const isUsersTable = (relation: RelationRow): boolean =>
+  relation.root === null && !relation.fromExtension && !isSystemTable(relation.name)
+
+export function selector({ schemas, include, exclude }: Selection): (table: TableName) => boolean {
+  const [wanted, unwanted] = [include.map(matcher), exclude.map(matcher)]
+  return (table) => {
+    const names = spellingsOf(table)
+    if (schemas.length > 0 && !schemas.includes(table.schema)) return false
+    return (
+      (wanted.length === 0 || wanted.some((matches) => matches(names))) &&
+      !unwanted.some((matches) => matches(names))
+    )
+  }
+}
+
+/** A misspelt `--exclude` would publish the table that it was meant to keep out, so each name must match. */
+export function checkSelection(
+  selection: Selection,
+  tables: readonly TableName[],
+  schemas: Iterable<string>,
+): Problem[] {
+  const known = [...schemas]
+  const names = tables.map(({ name }) => name)
+  const unmatched = (file: string, patterns: readonly string[]): Problem[] =>
+    patterns
+      .filter((pattern) => !pattern.includes('*') && !tables.map(spellingsOf).some(matcher(pattern)))
+      .map((pattern) => ({
+        file,
+        message: `There is no table "${pattern}".`,
+        fix: suggestName(pattern, names),
+      }))
+  return [
+    ...selection.schemas
+      .filter((schema) => !known.includes(schema))
+      .map((schema) => ({
+        file: '--schema',
+        message: `There is no schema "${schema}".`,
+        fix: suggestName(schema, known),
+      })),
+    ...unmatched('--include', selection.include),
+    ...unmatched('--exclude', selection.exclude),
+  ]
+}
+
+export function whyUnusable({ readable, populated }: RelationRow): string | undefined {
+  if (!readable) return 'this database role may not read it'
+  return populated ? undefined : 'it holds no data yet; run REFRESH MATERIALIZED VIEW, and introspect again'
+}

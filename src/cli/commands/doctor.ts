@@ -1,0 +1,43 @@
+import { isAbsolute, relative } from 'node:path'
+import type { Finding } from '../../catalog/doctor/finding.ts'
+import { examineObjects } from '../../catalog/doctor/objects.ts'
+import { examineServer } from '../../catalog/doctor/system.ts'
+import { createLog } from '../../config/log.ts'
+import type { Problem } from '../../contract/problems.ts'
+import { readSchema } from '../../tools/catalog-state.ts'
+import { loadProject } from '../../tools/project.ts'
+import { defineCommand, JSON_OPTION } from '../command.ts'
+
+function describe({ level, file, place, message, fix }: Finding): string {
+  return `${level}: ${file}${place ? ` (${place})` : ''}: ${message}\n  Fix: ${fix}`
+}
+
+export const commands = [
+  defineCommand({
+    name: 'doctor',
+    summary: 'Check the connection, privileges, drift and the indexes that grants need',
+    needs: 'database',
+    options: { strict: { help: 'fail on warnings too' }, json: JSON_OPTION },
+    async run({ db, settings, project: { root }, options, terminal }) {
+      const server = await examineServer(db)
+      const problems: Problem[] = []
+      const project = await loadProject(settings, createLog(settings.log), problems)
+      project.hooks.close()
+      const { catalog } = await readSchema(db, project, problems)
+      const findings = [
+        ...server.findings,
+        ...problems.map((problem): Finding => ({ level: 'error', ...problem })),
+        ...(await examineObjects(db, project.objects, catalog)),
+      ].map((found) => ({ ...found, file: isAbsolute(found.file) ? relative(root, found.file) : found.file }))
+
+      const errors = findings.filter(({ level }) => level === 'error').length
+      const ok = (options.strict ? findings.length : errors) === 0
+      if (options.json) terminal.json({ ok, connection: server.connection, findings })
+      else {
+        const counts = `Objects: ${catalog.objects.size}. Errors: ${errors}. Warnings: ${findings.length - errors}.`
+        terminal.print([`Connected to ${server.connection}.`, ...findings.map(describe), counts].join('\n'))
+      }
+      return ok ? 0 : 1
+    },
+  }),
+]
