@@ -4,7 +4,6 @@ import { createEngine } from '../../dist/index.js'
 import { ACCOUNTS, bankConfig, NOTES, OPENING_BALANCE, TOOLS } from './bank.mjs'
 import { NO_ANSWER } from './workload.mjs'
 
-const ROW_ACTIONS = ['create', 'update', 'delete']
 const MAY_HAVE_RUN = [undefined, NO_ANSWER, 'engine.outcomeUnknown']
 const EXPECTED_CODES = [
   ...MAY_HAVE_RUN,
@@ -31,6 +30,7 @@ function indexBy(items, keyOf) {
 }
 
 const acknowledged = (operation) => operation.attempts.filter(({ code }) => !code)
+const isRow = ({ action }) => ['create', 'update', 'delete'].includes(action)
 const isCall = ({ action }) => action.includes('.tool.')
 
 /** Each check yields what is wrong. */
@@ -49,7 +49,13 @@ const CHECKS = {
     }
   },
 
-  *'no refused call wrote'({ history, writesOf }) {
+  *'no refused call wrote'({ history, writesOf, events }) {
+    const rowEventsOf = indexBy(events.filter(isRow), (event) => event.run_id)
+    for (const { runId, code } of history.flatMap(({ attempts }) => attempts)) {
+      // A call that its approval runs does so under the run id of the request.
+      if (MAY_HAVE_RUN.includes(code) || code === 'mcp.approval.pending') continue
+      if (rowEventsOf(runId).length > 0) yield `${runId} wrote, and was answered ${code}`
+    }
     for (const operation of history) {
       const { ref, attempts, verb, kind } = operation
       const mayHaveRun =
@@ -68,8 +74,10 @@ const CHECKS = {
     for (const { id, from_id, to_id } of tables.transfer) {
       const found = createsOf(id)
         .flatMap(({ call_id }) => ofCall(call_id))
-        .filter((event) => ROW_ACTIONS.includes(event.action) || (isCall(event) && !event.error_code))
-        .map((event) => (isCall(event) ? 'call' : `${event.action} ${event.object} ${event.object_id}`))
+        .filter((event) => isRow(event) || isCall(event))
+        .map((event) =>
+          isCall(event) ? (event.error_code ?? 'call') : `${event.action} ${event.object} ${event.object_id}`,
+        )
       const wanted = ['call', `create transfer ${id}`, `update account ${from_id}`, `update account ${to_id}`]
       if (!isDeepStrictEqual(found.sort(), wanted.sort()))
         yield `transfer ${id} has the events [${found.join(', ')}]`
@@ -95,7 +103,7 @@ const CHECKS = {
     for (let id = 1; id <= ACCOUNTS; id++)
       rows.set(`account ${id}`, { id: `${id}`, balance: `${OPENING_BALANCE}` })
     for (let id = 1; id <= NOTES; id++) rows.set(`note ${id}`, { id: `${id}`, text: '' })
-    for (const event of events.filter(({ action }) => ROW_ACTIONS.includes(action))) {
+    for (const event of events.filter(isRow)) {
       const key = `${event.object} ${event.object_id}`
       if (!isDeepStrictEqual(JSON.parse(event.before), rows.get(key) ?? null))
         yield `event ${event.id} does not follow on for ${key}`
