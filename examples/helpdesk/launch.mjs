@@ -16,7 +16,16 @@ export function generateKeys() {
 
 /** Creates the tables and the sample rows, by one ordinary call as the manager. */
 export function addSampleRows(env) {
-  const call = ['call', 'batch_records', '--as', 'maria', '--file', 'sample-rows.json']
+  const call = [
+    'call',
+    'batch_records',
+    '--as',
+    'maria',
+    '--file',
+    'sample-rows.json',
+    '--idempotency-key',
+    'sample-rows',
+  ]
   const { status, stdout, stderr } = spawnSync(process.execPath, [...WEAVE, ...call], {
     env,
     encoding: 'utf8',

@@ -2,7 +2,6 @@ import { readFile } from 'node:fs/promises'
 import { dirname, join, relative, sep } from 'node:path'
 import { type BuildFailure, build, type Plugin, transform } from 'esbuild'
 import { StartupError } from '../contract/problems.ts'
-import { BUILT } from './build-record.ts'
 
 export interface Compiled {
   /** Text by absolute path. */
@@ -20,12 +19,16 @@ const OWN_LOCATION = /import\.meta\.(url|dirname|filename)|__(dirname|filename)/
 const toPosix = (path: string) => path.split(sep).join('/')
 
 /** Bundles entries with the project's own files that they import. Shared modules stay single, and packages stay outside. */
-export async function compile(root: string, entryPoints: { in: string; out: string }[]): Promise<Compiled> {
+export async function compile(
+  root: string,
+  entryPoints: { in: string; out: string }[],
+  sharedFolder: string,
+): Promise<Compiled> {
   const { outputFiles, metafile } = await build({
     absWorkingDir: root,
     entryPoints,
     outdir: root,
-    chunkNames: `${BUILT.shared}/shared-[hash]`,
+    chunkNames: `${sharedFolder}/shared-[hash]`,
     bundle: true,
     splitting: true,
     packages: 'external',

@@ -16,7 +16,7 @@ export function createProgram(commands: readonly Command[], run: Run): Program {
       const { project } = program.opts<{ project?: string }>()
       if (project) process.chdir(project)
     })
-  for (const [name, summary] of Object.entries(COMMAND_GROUPS)) program.command(name).summary(summary)
+  for (const [name, { summary }] of Object.entries(COMMAND_GROUPS)) program.command(name).summary(summary)
   for (const command of commands) addCommand(program, command, run)
   return program
 }

@@ -26,7 +26,7 @@ export function safeJson(value: unknown, indent?: number): string {
 }
 
 /** A value within one line: a string as it is, anything else as JSON. */
-export function renderValue(value: unknown): string {
+function renderValue(value: unknown): string {
   return typeof value === 'string' ? escapeText(value) : safeJson(value)
 }
 

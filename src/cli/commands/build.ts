@@ -34,7 +34,7 @@ export const commands = [
         : []
       throwIfProblems(problems)
       const configEntry = configFile ? [{ in: configFile, out: withoutExtension(BUILT.config) }] : []
-      const { outputs, inputs } = await compile(root, [...configEntry, ...tools, ...policies])
+      const { outputs, inputs } = await compile(root, [...configEntry, ...tools, ...policies], BUILT.shared)
 
       clearOutput(root, [
         BUILT.shared,
