@@ -7,7 +7,7 @@ import { type AgentModel, checkModel, type ModelSettings } from './model.ts'
 import type { AgentState } from './state.ts'
 
 /** Each counts from the start of one `run` or `stream`, so a run that met a limit can be resumed. */
-export interface RunLimits {
+interface RunLimits {
   readonly maxSteps?: number | undefined
   /** Input and output tokens together. Checked before each step. */
   readonly maxTokens?: number | undefined

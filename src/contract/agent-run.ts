@@ -5,7 +5,7 @@ import type { ToolDefinition } from './tool.ts'
 /** `paused` waits for an approval, and `limited` has met a step, token or time limit. */
 export type RunStatus = 'running' | 'completed' | 'paused' | 'limited' | 'aborted' | 'failed'
 
-export interface RunSummary {
+interface RunSummary {
   readonly model: string
   readonly steps: number
   readonly calls: number

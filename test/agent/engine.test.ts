@@ -71,7 +71,7 @@ beforeEach(async () => {
 const balance = async () => Number((await t.sql('SELECT balance FROM account'))[0].balance)
 
 /** A new Agent each time, whose state has been through JSON, as in another process. */
-function agentFor(script, { state = undefined, engine = t.engine, ...options } = {}) {
+function agentFor(script, { state, engine = t.engine, ...options } = {}) {
   const model = scriptedModel(script)
   const governed = engine.tools.forAgent({ subject: ann, actor: { key: 'bot' } })
   return {
