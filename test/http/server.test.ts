@@ -99,6 +99,21 @@ describe('bodies', () => {
     socket.destroy()
   })
 
+  test('a client that sends all of a large body before it reads still gets the refusal', async () => {
+    const socket = connect(new URL(await start().listen()).port, '127.0.0.1').pause()
+    const size = 32 * 2 ** 20
+    socket.write(
+      `POST /echo HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: ${size}\r\n\r\n`,
+    )
+    await new Promise((resolve, reject) =>
+      socket
+        .on('error', reject)
+        .write(Buffer.alloc(size), (error) => (error ? reject(error) : resolve(size))),
+    )
+    expect(String(await once(socket.resume(), 'data'))).toMatch(/^HTTP\/1.1 413/)
+    socket.destroy()
+  })
+
   test('the depth limit is exact, and is named', async () => {
     const { post } = start()
     expect((await post(nested(64))).statusCode).toBe(200)
@@ -217,8 +232,6 @@ describe('closing', () => {
     const { app, listen } = start({ limits: { callTimeoutMs: 1 } })
     app.get('/stream', (_, reply) => void reply.hijack().raw.write('data: 1\n\n'))
     const response = await fetch(`${await listen()}/stream`)
-    const cut = expect(response.text()).rejects.toThrow('terminated')
-    await app.close()
-    await cut
+    await Promise.all([expect(response.text()).rejects.toThrow('terminated'), app.close()])
   })
 })

@@ -4,6 +4,8 @@ import type { Limits } from '../../contract/limits.ts'
 import type { Log } from '../../contract/log.ts'
 import { sendError } from './errors.ts'
 
+const DISCARD_MS = 5_000
+
 /** Gives whatever a route or Fastify itself throws the one error body. Unforeseen errors go only to the log. */
 export function createFailureHandler(limits: Limits, log: Log) {
   return (error: FastifyError, request: FastifyRequest, reply: FastifyReply): void => {
@@ -13,6 +15,7 @@ export function createFailureHandler(limits: Limits, log: Log) {
     } else if (error.code === 'FST_ERR_CTP_BODY_TOO_LARGE') {
       const message = `The body is too large; the body size limit is ${request.routeOptions.bodyLimit ?? limits.bodyBytes} bytes (limits.bodyBytes).`
       const hint = 'Send less in each request.'
+      discardBody(reply)
       sendError(reply, { code: 'limit.exceeded', message, hint, limit: 'bodyBytes' }, 413)
     } else if (error.code === 'FST_ERR_CTP_INVALID_MEDIA_TYPE') {
       const hint = 'Send JSON, with the header "Content-Type: application/json".'
@@ -27,4 +30,12 @@ export function createFailureHandler(limits: Limits, log: Log) {
       })
     }
   }
+}
+
+/** Hanging up on a client that is still sending gives it a broken pipe, in place of the reason. */
+function discardBody(reply: FastifyReply): void {
+  const { raw } = reply.request
+  reply.removeHeader('connection')
+  const patience = setTimeout(() => raw.complete || raw.destroy(), DISCARD_MS).unref()
+  raw.once('close', () => clearTimeout(patience)).resume()
 }
