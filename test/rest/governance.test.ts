@@ -138,6 +138,19 @@ test('a change is found in the audit, seen in history, and undone', async () => 
   )
 })
 
+test("a composite key's history is found by the id that its events carry", async () => {
+  const callId = (await send('admin', 'PATCH /api/objects/label/urgent,1', { weight: 9 })).headers[
+    'x-call-id'
+  ]
+  const [{ objectId }] = (await send('admin', `GET /api/audit?callId=${callId}&kind=row`)).body.rows
+  for (const id of [objectId, JSON.stringify({ name: 'urgent', ticket_id: 1 })]) {
+    const { rows } = (
+      await send('admin', `GET /api/audit/history?object=label&objectId=${encodeURIComponent(id)}`)
+    ).body
+    expect(rows).toMatchObject([{ after: { weight: 9 } }])
+  }
+})
+
 test('keys are issued, listed and revoked, only with the admin token', async () => {
   const token = { 'x-admin-token': ADMIN_TOKEN }
   const request = { name: 'ci', principal_id: 'ci', roles: ['support'], scopes: ['records:read'] }

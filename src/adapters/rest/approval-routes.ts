@@ -44,6 +44,7 @@ export function approvalRoutes(approvals: Approvals): Route[] {
         if (entry) return answer(entry)
         throw new EngineError('approval.notFound', {
           message: 'There is no such approval request that you may see.',
+          hint: 'Check the key. A request is shown only to its approvers and to those who asked.',
         })
       },
     }),
