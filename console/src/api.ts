@@ -1,6 +1,6 @@
 import type { ErrorBody } from '../../src/contract/errors.ts'
 
-export class ApiError extends Error {
+class ApiError extends Error {
   readonly body: ErrorBody
 
   constructor(body: ErrorBody) {

@@ -13,9 +13,15 @@ export function isRowEvent(event: AuditEvent): event is AuditEvent & { readonly 
   return event.action === 'create' || event.action === 'update' || event.action === 'delete'
 }
 
+/** A decision's event names a tool too, but only a call has an outcome. */
+export function toolOf(event: AuditEvent): string | undefined {
+  const { tool, outcome } = metaOf(event)
+  return outcome && tool
+}
+
 /** A tool's name, or the action of an event that no tool made, such as a job's. */
 export function nameOf(event: AuditEvent): string {
-  return metaOf(event).tool ?? event.action
+  return toolOf(event) ?? event.action
 }
 
 export function actorOf(event: AuditEvent): string {

@@ -25,6 +25,13 @@ export function plural(count: number, noun: string): string {
   return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`
 }
 
+/** Enough of some arguments to tell one row of a list from the next. The row's own page has them all. */
+export function gistOf(args: object): string {
+  const text = ([name, value]: [string, unknown]) =>
+    typeof value === 'string' ? value : `${name}: ${JSON.stringify(value)}`
+  return Object.entries(args).map(text).join(' · ').slice(0, 160).trim()
+}
+
 /** An id as routes take it: its text, or JSON for a key of several fields. */
 export function idText(id: RecordId): string {
   return typeof id === 'object' ? JSON.stringify(id) : String(id)

@@ -2,7 +2,7 @@ import type { StoredNode } from '../../src/contract/agent-run.ts'
 import type { Approval } from '../../src/contract/approval.ts'
 import type { AuditEvent } from '../../src/contract/audit.ts'
 import type { Change } from '../../src/contract/data.ts'
-import { isRowEvent, metaOf, toChange } from './events.ts'
+import { isRowEvent, metaOf, toChange, toolOf } from './events.ts'
 
 /** One thing that was attempted: the call that was held and the call that then ran are one branch. */
 export interface Branch {
@@ -46,8 +46,9 @@ export function buildGraph(
 
   const oldestFirst = events.toReversed()
   for (const event of oldestFirst) {
-    const { tool, approvalKey, outcome } = metaOf(event)
-    if (!tool || isRowEvent(event)) continue
+    const tool = toolOf(event)
+    if (!tool) continue
+    const { approvalKey, outcome } = metaOf(event)
     const branch = byCall.get(event.callId) ?? byApproval.get(approvalKey ?? '') ?? grow(tool)
     byCall.set(event.callId, branch)
     // A retry that only collects a stored result must not hide the call that did the work.

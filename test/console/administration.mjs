@@ -29,6 +29,16 @@ export const tests = {
     await see(page, 'Sign in to toolweave')
   },
 
+  async 'the page needs no credential, has a strict policy, and serves only its own files'({ desk }) {
+    const response = await fetch(`${desk.url}/console`, { redirect: 'manual' })
+    assert.equal(response.status, 200)
+    assert.match(
+      response.headers.get('content-security-policy'),
+      /^default-src 'none'; script-src 'self';.*frame-ancestors 'none'/,
+    )
+    assert.equal((await fetch(`${desk.url}/console/assets/..%2F..%2F..%2Fpackage.json`)).status, 404)
+  },
+
   async 'a sign-in link works once'({ desk, open }) {
     const { hash } = new URL(
       await createSignInLink(desk.engine.app, { baseUrl: desk.url, credential: 'sk-maria' }),

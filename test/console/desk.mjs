@@ -7,7 +7,7 @@ export const ADMIN_TOKEN = 'the-admin-token'
 process.env.MCP_ADMIN_TOKEN = ADMIN_TOKEN
 
 export const alice = { id: 'alice', roles: ['support'] }
-export const maria = { id: 'maria', roles: ['manager'] }
+const maria = { id: 'maria', roles: ['manager'] }
 
 const sql = `
   CREATE TABLE "order" (id text PRIMARY KEY, customer text NOT NULL, item text NOT NULL, total numeric(10, 2) NOT NULL,
@@ -88,7 +88,7 @@ const policies = [
   },
 ]
 
-export async function startDesk({ approvals } = {}) {
+export async function startDesk({ approvals, replay = true } = {}) {
   const config = {
     auth: {
       source: {
@@ -99,7 +99,7 @@ export async function startDesk({ approvals } = {}) {
     },
     adapters: { mcp: { identities: { alice } } },
     tools: { approvals: { approverRoles: ['manager'], ...approvals }, jobs: { send_receipt() {} } },
-    subsystems: { audit: { replay: true, readerRoles: ['manager'] } },
+    subsystems: { audit: { replay, readerRoles: ['manager'] } },
   }
   const { engine, listen, close } = await startEngine({
     sql,

@@ -2,12 +2,17 @@ import assert from 'node:assert/strict'
 import { join } from 'node:path'
 import axe from 'axe-core'
 import { button, see, signIn } from './browser.mjs'
-import { ADMIN_TOKEN } from './desk.mjs'
+import { ADMIN_TOKEN, alice } from './desk.mjs'
 
 let prepared
 
 async function prepare(desk) {
   const refund = await desk.heldRefund({ send_receipt: true })
+  await desk.engine.keys.issue({
+    name: 'Support agent',
+    principal: { ...alice, scopes: ['records:read'] },
+    expires: '90d',
+  })
   const deletion = await desk.ask('delete_record', { object: 'order', id: await desk.newOrder() })
   const odd = await desk.heldRefund({
     reason: `<b>Pay</b> \u202Enow\u200B. ${'A very long explanation. '.repeat(40)}`,

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict'
-import { button, see } from './browser.mjs'
+import { button, diffOf, see } from './browser.mjs'
+import { startDesk } from './desk.mjs'
 
 export const tests = {
   async 'activity is filtered, and the chart counts what is listed'({ desk, open }) {
@@ -11,7 +12,7 @@ export const tests = {
     await see(page, 'Last sealed')
     await page.getByLabel('Tool', { exact: true }).fill('refund_order')
     await page.getByLabel('Actor').fill('maria')
-    await page.getByRole('combobox').selectOption('denied')
+    await page.getByRole('combobox', { name: 'Outcome' }).selectOption('denied')
     await button(page, 'Apply').click()
     await page.locator('.event', { hasText: 'Allowed' }).first().waitFor({ state: 'detached' })
     await see(page, 'amount: 2001')
@@ -27,7 +28,7 @@ export const tests = {
 
   async 'a long list continues'({ desk, open }) {
     await desk.addShipments(await desk.newOrder(), 55)
-    const page = await open('#/activity?object=shipment')
+    const page = await open('#/activity?object=shipment&show=row')
     await button(page, 'Show older').click()
     await page.locator('.event').nth(55).waitFor()
     const names = await page.locator('.event strong').allTextContents()
@@ -103,6 +104,31 @@ export const tests = {
     await page.getByLabel('X-Run-Id').fill('nightly/7?')
     await page.keyboard.press('Enter')
     await see(page.locator('.graph'), `order ${id}`)
+  },
+
+  async 'a call that its approval ran is one branch of its run'({ desk, open }) {
+    const held = await desk.ask(
+      'delete_record',
+      { object: 'order', id: await desk.newOrder() },
+      { 'x-run-id': 'tidy' },
+    )
+    await desk.approve(held.approvalKey)
+    const page = await open('#/runs/tidy')
+    await page.locator('.graph').waitFor()
+    assert.equal(await page.locator('.branch').count(), 1)
+    assert.deepEqual(await page.locator('.kind').allTextContents(), ['Call', 'Approval', 'Rows'])
+  },
+
+  async 'with replay off, a call shows what was written and says how to get more'({ open }) {
+    const plain = await startDesk({ replay: false })
+    try {
+      const { callId } = await plain.ask('refund_order', { order_id: await plain.newOrder(), amount: 10 })
+      const page = await open(`#/calls/${callId}`, { url: plain.url })
+      await see(page, 'Replay is off')
+      assert.deepEqual((await diffOf(page)).refunded, ['not shown', '10.00'])
+    } finally {
+      await plain.close()
+    }
   },
 
   async 'a lost connection is reported, and the page recovers'({ open }) {

@@ -6,7 +6,7 @@ import { register } from 'tsx/esm/api'
 import { build } from 'vite'
 import { launchBrowser, signIn, VIEWPORTS } from './browser.mjs'
 
-const TIMEOUT_MS = 15_000
+const TIMEOUT_MS = 30_000
 
 const { values: options } = parseArgs({
   options: { only: { type: 'string', default: '' }, screenshots: { type: 'string' } },

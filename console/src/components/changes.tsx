@@ -10,7 +10,7 @@ import { Fields, FoldedList, Value } from './value.tsx'
 const ROWS_AT_FIRST = 20
 
 /** "1 update in order, 2 deletes in line": every change is counted, those behind a fold too. */
-export function summarize(changes: readonly Change[]): string {
+function summarize(changes: readonly Change[]): string {
   const byKind = new Map<string, { change: Change; count: number }>()
   for (const change of changes) {
     const kind = `${change.operation} ${change.object}`
@@ -29,7 +29,7 @@ interface ChangesProps {
 }
 
 export function Changes({ changes, preview = false }: ChangesProps) {
-  if (changes.length === 0) return <p class="muted">No rows change.</p>
+  if (changes.length === 0) return <p class="muted">It changes no rows that you may read.</p>
   return (
     <div class="stack">
       {changes.length > 1 && (
@@ -82,8 +82,8 @@ export function RecordName({
 
 /** One row, field by field. */
 export function Diff({ change: { operation, before, after } }: { readonly change: Change }) {
-  if (operation !== 'update') {
-    const row = operation === 'create' ? after : before
+  if (operation !== 'update' || !(before ?? after)) {
+    const row = after ?? before
     return (
       <div class={`whole-row ${operation}`}>
         <Fields values={row ?? {}} empty="Its values were not recorded, or you may not read them." />

@@ -3,7 +3,7 @@ import { fullTime, plural } from '../format.ts'
 import { OUTCOMES } from './outcome.tsx'
 
 const ORDER = Object.keys(OUTCOMES) as Outcome[]
-const DAY_MS = 86_400_000
+const HOUR_MS = 3_600_000
 
 /** Calls over time, stacked by outcome. The totals beside it carry the same facts as text. */
 export function Chart({
@@ -17,9 +17,11 @@ export function Chart({
     ORDER.reduce((total, outcome) => total + counts[outcome], 0)
   const peak = Math.max(0, ...buckets.map(sum))
   const format: Intl.DateTimeFormatOptions =
-    buckets.length * bucketMs > 2 * DAY_MS
+    buckets.length * bucketMs > 48 * HOUR_MS
       ? { month: 'short', day: 'numeric' }
       : { weekday: 'short', hour: 'numeric', minute: '2-digit' }
+  const interval =
+    bucketMs < HOUR_MS ? plural(bucketMs / 60_000, 'minute') : plural(bucketMs / HOUR_MS, 'hour')
   const ticks = [buckets[0], buckets[buckets.length >> 1], buckets.at(-1)]
   return (
     <>
@@ -43,7 +45,9 @@ export function Chart({
         role="img"
         aria-label={`${plural(sum(totals), 'call')} over time, at most ${peak} in one interval`}
       >
-        <span class="peak muted">{peak > 0 ? peak.toLocaleString('en') : 'No calls in this time'}</span>
+        <span class="muted">
+          {peak > 0 ? `${plural(peak, 'call')} in ${interval}` : 'No calls in this time'}
+        </span>
         <div class="bars">
           {buckets.map((bucket) => (
             <div

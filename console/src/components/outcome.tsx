@@ -34,12 +34,23 @@ export function CallBadges({ event }: { readonly event: AuditEvent }) {
   )
 }
 
-export function ApprovalBadges({ entry: { status, stale, alreadyRan } }: { readonly entry: Approval }) {
+interface ApprovalBadgesProps {
+  readonly entry: Approval
+  /** False in a list where every entry is waiting. */
+  readonly markWaiting?: boolean
+}
+
+export function ApprovalBadges({
+  entry: { status, stale, alreadyRan },
+  markWaiting = true,
+}: ApprovalBadgesProps) {
   return (
     <span class="badges">
       {status === 'pending' && stale && <Badge tone="bad">Stale</Badge>}
       {status === 'pending' && alreadyRan && <Badge tone="bad">Already ran</Badge>}
-      <Badge tone={STATUSES[status].tone}>{STATUSES[status].label}</Badge>
+      {(markWaiting || status !== 'pending') && (
+        <Badge tone={STATUSES[status].tone}>{STATUSES[status].label}</Badge>
+      )}
     </span>
   )
 }

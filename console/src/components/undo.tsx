@@ -15,6 +15,7 @@ const CONFLICTS: Readonly<Record<UndoConflict['reason'], string>> = {
   changed: 'was changed since',
   deleted: 'was deleted since',
   exists: 'exists again',
+  orphaned: 'needs a row that is gone',
   referenced: 'is now used by other rows',
 }
 

@@ -8,6 +8,17 @@ import type { Place } from '../router.ts'
 
 const NAMES = { actor: 'Actor', subject: 'Subject', tool: 'Tool', object: 'Object' }
 
+const CHOICES = {
+  outcome: {
+    label: 'Outcome',
+    options: {
+      '': 'Any',
+      ...Object.fromEntries(Object.entries(OUTCOMES).map(([name, { label }]) => [name, label])),
+    },
+  },
+  show: { label: 'Show', options: { '': 'Calls', row: 'Changed rows', all: 'All events' } },
+}
+
 export function activityHref(query: Place['query']): string {
   return `#/activity${queryString(query)}`
 }
@@ -47,16 +58,17 @@ export function ActivityFilters({ query }: { readonly query: Place['query'] }) {
             />
           </Labelled>
         ))}
-        <Labelled label="Outcome">
-          <select name="outcome">
-            <option value="">Any</option>
-            {Object.entries(OUTCOMES).map(([value, { label }]) => (
-              <option key={value} value={value} selected={value === query.outcome}>
-                {label}
-              </option>
-            ))}
-          </select>
-        </Labelled>
+        {Object.entries(CHOICES).map(([name, { label, options }]) => (
+          <Labelled key={name} label={label}>
+            <select name={name}>
+              {Object.entries(options).map(([value, text]) => (
+                <option key={value} value={value} selected={value === query[name]}>
+                  {text}
+                </option>
+              ))}
+            </select>
+          </Labelled>
+        ))}
         <Labelled label="From">
           <input name="from" type="datetime-local" defaultValue={toLocalInput(query.from)?.slice(0, 16)} />
         </Labelled>

@@ -11,6 +11,7 @@ import { Await, Empty, Notice, PagedList } from '../components/states.tsx'
 import { Text } from '../components/text.tsx'
 import { UndoButton } from '../components/undo.tsx'
 import { actorOf, isRowEvent, metaOf, nameOf } from '../events.ts'
+import { gistOf } from '../format.ts'
 import { useLoad, usePages } from '../loading.ts'
 import type { Place } from '../router.ts'
 import { useSession } from '../session.ts'
@@ -28,8 +29,8 @@ export function ActivityPage({ query }: { readonly query: Place['query'] }) {
     [hours, query.from],
   )
   const charted = { actor, subject, tool, from, to }
-  // Only a row's event names its object.
-  const listed = { ...charted, object, outcome, kind: object ? 'row' : 'call' }
+  const { show = 'call' } = query
+  const listed = { ...charted, object, outcome, kind: show === 'all' ? undefined : show }
   const stats = useLoad(charted, () => api.get<AuditStats>('/audit/stats', charted))
   const events = usePages<AuditEvent>(listed, (cursor) => api.get('/audit', { ...listed, cursor }))
   const tabs = Object.keys(RANGE_HOURS).map((name) => ({
@@ -55,7 +56,7 @@ export function ActivityPage({ query }: { readonly query: Place['query'] }) {
         <Seal />
       </section>
       <ActivityFilters query={query} />
-      {actor && from && !(subject || tool || object || outcome) && (
+      {actor && from && Boolean(events.data?.length) && !(subject || tool || object || outcome) && (
         <div class="actions">
           <UndoButton
             label="Undo this actor’s changes…"
@@ -66,7 +67,11 @@ export function ActivityPage({ query }: { readonly query: Place['query'] }) {
       <PagedList
         pages={events}
         empty={
-          <Empty icon="activity" title={object ? 'No row changes match' : 'No calls match'}>
+          <Empty icon="activity" title={show === 'call' ? 'No calls match' : 'No events match'}>
+            {object &&
+              show === 'call' &&
+              'Only calls to built-in tools name an object: show changed rows to find the rest. '}
+            {(tool || outcome) && show === 'row' && 'Only calls have a tool and an outcome. '}
             Try a longer time or fewer filters. Unless your role reads the whole audit, you see only your own
             calls.
           </Empty>
@@ -80,10 +85,9 @@ export function ActivityPage({ query }: { readonly query: Place['query'] }) {
 
 function EventRow({ event }: { readonly event: AuditEvent }) {
   const row = isRowEvent(event)
-  const args = Object.entries(metaOf(event).args ?? {}).map(
-    ([name, value]) => `${name}: ${JSON.stringify(value)}`,
+  const gist = gistOf(
+    row ? Object.keys(event.changes ?? {}) : (metaOf(event).args ?? [event.errorCode ?? '']),
   )
-  const gist = row ? Object.keys(event.changes ?? {}) : args
   return (
     <li>
       <a class="row event" href={path`#/calls/${event.callId}`}>
@@ -91,7 +95,7 @@ function EventRow({ event }: { readonly event: AuditEvent }) {
           <Text>{row ? `${event.object} ${event.objectId ?? ''}`.trim() : nameOf(event)}</Text>
         </strong>
         <span class="clip code muted">
-          <Text>{gist.join(', ').slice(0, 160).trim()}</Text>
+          <Text>{gist}</Text>
         </span>
         <span class="clip muted small">
           <Who actor={actorOf(event)} subject={event.subjectId} />
@@ -127,11 +131,7 @@ function Seal() {
           ) : (
             'Nothing is sealed yet. '
           ))}
-        {data?.unsealedSince && (
-          <>
-            The oldest unsealed event is from <Ago time={data.unsealedSince} />.
-          </>
-        )}
+        {data?.sealedAt && data.unsealedSince && 'Newer events wait for the next seal.'}
         {data?.sealedAt && !data.unsealedSince && 'Every event is in the hash chain.'}
       </span>
     </p>

@@ -54,7 +54,7 @@ export function ApprovalDetail({ approvalKey, back, onDecided }: DetailProps) {
             </Section>
             <Section title="Arguments">
               <div class="card">
-                <Fields values={entry.args} />
+                <Fields values={entry.args} empty={entry.cannotDecide && 'None that you may read.'} />
               </div>
             </Section>
             <Decision entry={entry} refresh={refresh} />
@@ -182,8 +182,8 @@ function Standing({ entry }: { readonly entry: Approval }) {
       )}
       {alreadyRan && (
         <Notice tone="warn" title="An identical call already ran">
-          It ran {plural(alreadyRan.count, 'time')}, most recently <Ago time={alreadyRan.at} />. Approving
-          will run it again. {ranLink}
+          It ran {alreadyRan.count > 1 && `${plural(alreadyRan.count, 'time')}, most recently `}
+          <Ago time={alreadyRan.at} />. Approving will run it again. {ranLink}
         </Notice>
       )}
     </>

@@ -1,11 +1,11 @@
 import type { Approval } from '../../../src/contract/approval.ts'
 import { path, queryString } from '../api.ts'
-import { summarize } from '../components/changes.tsx'
+
 import { ApprovalBadges, Who } from '../components/outcome.tsx'
 import { Ago, Tabs } from '../components/page.tsx'
 import { Empty, PagedList } from '../components/states.tsx'
 import { Text } from '../components/text.tsx'
-import { plural } from '../format.ts'
+import { gistOf, plural } from '../format.ts'
 import { type Paged, usePages } from '../loading.ts'
 import { useSession } from '../session.ts'
 import { ApprovalDetail } from './approval.tsx'
@@ -87,10 +87,13 @@ function Entries({ pages, selected, show }: EntriesProps) {
               <strong class="clip">
                 <Text>{entry.tool}</Text>
               </strong>
-              <ApprovalBadges entry={entry} />
+              <ApprovalBadges entry={entry} markWaiting={show !== undefined} />
             </span>
-            <span class="clamp">
-              <Text>{(entry.reason || summarize(entry.preview ?? [])).slice(0, 300)}</Text>
+            <span class="clip code">
+              <Text>{gistOf(entry.args)}</Text>
+            </span>
+            <span class="clamp small">
+              <Text>{entry.reason.slice(0, 300)}</Text>
             </span>
             <span class="line muted small">
               <Who actor={entry.actor.label ?? entry.actor.id} subject={entry.subject.id} />

@@ -9,7 +9,7 @@ import { Await, Empty, Notice } from '../components/states.tsx'
 import { LongText, Text } from '../components/text.tsx'
 import { UndoButton } from '../components/undo.tsx'
 import { Facts, Fields } from '../components/value.tsx'
-import { actorOf, changesOf, isRowEvent, metaOf, nameOf } from '../events.ts'
+import { actorOf, changesOf, isRowEvent, metaOf, nameOf, toolOf } from '../events.ts'
 import { fullTime } from '../format.ts'
 import { readPages, useLoad } from '../loading.ts'
 import { useSession } from '../session.ts'
@@ -32,7 +32,7 @@ export function CallPage({ callId }: { readonly callId: string }) {
   )
   const events = loaded.data?.rows ?? []
   const others = events.filter((event) => !isRowEvent(event))
-  const call = others.find((event) => metaOf(event).tool) ?? others.at(-1) ?? events[0]
+  const call = others.find(toolOf) ?? others.at(-1) ?? events[0]
   const changes = changesOf(events)
   const { args, verdicts = [], notes, undoneBy, redacted } = call ? metaOf(call) : {}
   const later = others.filter((event) => event !== call).toReversed()
@@ -77,6 +77,12 @@ export function CallPage({ callId }: { readonly callId: string }) {
                 </Section>
               )}
               <Section title="Row changes">
+                {changes.length > 0 && !me.features.replay && (
+                  <Notice tone="plain" title="Replay is off">
+                    Earlier values are not recorded, so calls cannot be undone. Set subsystems.audit.replay to
+                    true in the config.
+                  </Notice>
+                )}
                 {changes.length > 0 ? (
                   <Changes changes={changes} />
                 ) : (

@@ -1,3 +1,4 @@
+import { useEffect, useState } from 'preact/hooks'
 import type { StoredNode, StoredRunGraph } from '../../../src/contract/agent-run.ts'
 import type { Approval } from '../../../src/contract/approval.ts'
 import type { AuditEvent } from '../../../src/contract/audit.ts'
@@ -29,10 +30,14 @@ export function RunPage({ runId }: { readonly runId: string }) {
       if (errorBodyOf(error).code !== 'request.notFound') throw error
       return undefined
     })
-  const loaded = useLoad(runId, () =>
-    Promise.all([readRun(), readAll<AuditEvent>('/audit'), readAll<Approval>('/approvals')]),
+  const [live, setLive] = useState(false)
+  const loaded = useLoad(
+    runId,
+    () => Promise.all([readRun(), readAll<AuditEvent>('/audit'), readAll<Approval>('/approvals')]),
+    { live },
   )
   const [run, events, approvals] = loaded.data ?? []
+  useEffect(() => setLive(run?.status === 'running' || run?.status === 'paused'), [run?.status])
   const items = buildGraph(run?.nodes ?? [], events?.rows ?? [], approvals?.rows ?? [])
   const first = events?.rows.at(-1)
   const actor = run?.actorId ?? (first && actorOf(first))

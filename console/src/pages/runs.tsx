@@ -58,7 +58,7 @@ export function RunsPage() {
         class="inline-form"
         onSubmit={(event) => location.assign(path`#/runs/${readForm(event).runId ?? ''}`)}
       >
-        <Labelled label="Open any client’s run by its X-Run-Id">
+        <Labelled label="Open a run by its X-Run-Id">
           <input name="runId" required autoCapitalize="none" spellcheck={false} />
         </Labelled>
         <button type="submit" class="button">

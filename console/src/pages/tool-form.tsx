@@ -1,4 +1,4 @@
-import { useState } from 'preact/hooks'
+import { useEffect, useRef, useState } from 'preact/hooks'
 import { isObject } from '../../../src/contract/json.ts'
 import type { ToolDescription } from '../../../src/contract/rest.ts'
 import { parseJson } from '../../../src/contract/result.ts'
@@ -37,6 +37,11 @@ export function ToolForm({ tool, identity, mayAct }: ToolFormProps) {
   const [outcome, setOutcome] = useState<{ result: ToolResult; dryRun: boolean }>()
   const properties = propertiesOf(tool.inputSchema).filter(({ name }) => !ELSEWHERE.has(name))
   const canRehearse = tool.pure && !tool.annotations?.readOnlyHint
+
+  const answer = useRef<HTMLDivElement>(null)
+  useEffect(() => {
+    if (outcome || error) answer.current?.scrollIntoView({ block: 'nearest' })
+  }, [outcome, error])
 
   function submit(event: SubmitEvent) {
     const form = readForm(event)
@@ -91,10 +96,7 @@ export function ToolForm({ tool, identity, mayAct }: ToolFormProps) {
           </Notice>
         )}
       </form>
-      <div
-        class="stack outcome"
-        ref={(element) => (outcome || error) && element?.scrollIntoView({ block: 'nearest' })}
-      >
+      <div class="stack outcome" ref={answer}>
         {error && <Refusal error={error} />}
         {outcome && (
           <Section title={outcome.dryRun ? 'Dry run' : 'Result'}>

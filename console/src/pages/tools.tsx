@@ -97,7 +97,7 @@ export function ToolsPage({ kind, name, identity }: ToolsProps) {
           <Heading
             back={{ href: `#/${kind}${suffix}`, label: 'Tools' }}
             title={<Text>{name}</Text>}
-            badges={chosen && <Traits item={chosen} />}
+            badges={chosen && <Traits item={chosen} identity={identity} />}
           />
           <Await loaded={surface}>
             {({ mayAct }) =>
@@ -135,12 +135,20 @@ export function ToolsPage({ kind, name, identity }: ToolsProps) {
   )
 }
 
-function Traits({ item }: { readonly item: ToolDescription | ObjectSurface }) {
+function Traits({
+  item,
+  identity,
+}: Pick<ToolsProps, 'identity'> & { readonly item: ToolDescription | ObjectSurface }) {
   const traits =
     'operations' in item
       ? item.operations
       : [item.annotations?.readOnlyHint && 'read-only', item.auth !== 'identity' && item.auth]
-  return <span class="badges">{traits.map((trait) => trait && <Badge key={trait}>{trait}</Badge>)}</span>
+  return (
+    <>
+      {identity && <Badge tone="accent">{visible(`as ${identity}`)}</Badge>}
+      {traits.map((trait) => trait && <Badge key={trait}>{trait}</Badge>)}
+    </>
+  )
 }
 
 interface ChooserProps {
