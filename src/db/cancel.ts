@@ -2,7 +2,7 @@ import type { EventEmitter } from 'node:events'
 import type { Duplex } from 'node:stream'
 import pg from 'pg'
 
-const CANCEL_TIMEOUT_MS = 2_000
+const CANCEL_TIMEOUT_MS = 5_000
 
 /** What pg keeps of the server's BackendKeyData, and leaves out of its types. */
 export interface KeyedClient extends pg.Client {

@@ -96,8 +96,8 @@ test('engines share the work, each job once, while handlers use the database', a
 
 test('a long job keeps its lease', async () => {
   let runs = 0
-  const slow = () => sleep(2_000, ++runs)
-  const [outbox] = [1, 2].map(() => start({ slow }, { leaseMs: 1_500 }))
+  const slow = () => sleep(4_000, ++runs)
+  const [outbox] = [1, 2].map(() => start({ slow }, { leaseMs: 3_000 }))
   await enqueue(outbox, { job: 'slow' })
   await drained()
   expect(runs).toBe(1)
