@@ -24,7 +24,9 @@ async function start(description, command, argsFor, options, first) {
   const startedAt = performance.now()
   const child = spawn(command, argsFor(String(port)), { ...options, stdio: ['ignore', 'ignore', 'inherit'] })
   const exited = once(child, 'exit')
-  process.once('exit', () => child.kill())
+  const end = () => child.kill()
+  process.once('exit', end)
+  child.once('exit', () => process.off('exit', end))
   const server = {
     ...description,
     url: `http://127.0.0.1:${port}/mcp`,
@@ -83,7 +85,7 @@ export function startToolbox(databaseUrl, scratch) {
     audit: 'peer_audit',
     events: { get: 0, search: 0, update: 2 },
   }
-  const flags = ['--disable-version-check', '--disable-reload', '--log-level', 'WARN']
+  const flags = ['--disable-version-check', '--disable-reload', '--log-level', 'ERROR']
   return start(
     description,
     binary,

@@ -89,21 +89,18 @@ export async function updateRows(
 ): Promise<(WrittenRow | undefined)[]> {
   session.reserve(inputs.length)
   let settleCascades: (() => Promise<RowChange[]>) | undefined
-  if (cascadingKeys(target.table, shape.columns).length > 0) {
+  const referenced = shape.columns.filter((column) => cascadingKeys(target.table, [column]).length > 0)
+  if (referenced.length > 0) {
     const { view, grants, columns } = shape
-    const rows = await lockRows(session, target, inputs, { strength: 'UPDATE', view, compare: columns })
-    const moves = ({ same }: LockedRow) =>
-      cascadingKeys(
-        target.table,
-        columns.filter((_, index) => !same[index]),
-      ).length > 0
-    const granted = (row: LockedRow) => !grants || grants.some((grant) => row.grants.includes(grant))
-    settleCascades = await planCascades(
-      session,
-      target.table,
-      rows.filter((row) => granted(row) && moves(row)),
-      columns,
+    const probes = inputs.map(({ key, values = [] }) => ({
+      key,
+      values: referenced.map((column) => values[columns.indexOf(column)] ?? null),
+    }))
+    const rows = await lockRows(session, target, probes, { strength: 'UPDATE', view, compare: referenced })
+    const moving = rows.filter(
+      (row) => row.same.includes(false) && (!grants || grants.some((grant) => row.grants.includes(grant))),
     )
+    settleCascades = await planCascades(session, target.table, moving, referenced)
   }
 
   const plan = updatePlan(target, shape)

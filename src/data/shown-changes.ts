@@ -126,10 +126,18 @@ export async function showChanges(
   })
 }
 
-/** What a list of changes cannot show. Names only objects in `visible`. */
-export function triggerWarnings(changes: readonly RowChange[], visible: (name: string) => boolean): string[] {
-  const names = new Set(changes.filter(({ table }) => table.hasTriggers).map(targetName))
-  return [...names]
-    .filter(visible)
-    .map((name) => `${name} has triggers. What they do to other tables is not shown or undone.`)
+/** What a list of changes cannot show. Names only the objects that are `visible`. */
+export function blindSpots(changes: readonly RowChange[], visible: (name: string) => boolean): string[] {
+  const warnings = new Set<string>()
+  for (const change of changes) {
+    const { table, object, written, after } = change
+    const name = targetName(change)
+    if (table.hasTriggers && visible(name)) {
+      warnings.add(`${name} has triggers. What they do to other tables is not shown or undone.`)
+    }
+    if (object && after && written.some((column) => !Object.hasOwn(after, column)) && visible(name)) {
+      warnings.add(`This also writes a field of ${name} whose values are never stored or shown.`)
+    }
+  }
+  return [...warnings]
 }

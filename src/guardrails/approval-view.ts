@@ -2,7 +2,7 @@ import type { Approval, ApprovalRecord, ApprovalRule } from '../contract/approva
 import { type Caller, hasAnyRole, hasScope, type Principal } from '../contract/identity.ts'
 import { decodeChange } from '../data/images.ts'
 import type { DataRuntime } from '../data/session.ts'
-import { showChanges, triggerWarnings } from '../data/shown-changes.ts'
+import { showChanges, blindSpots } from '../data/shown-changes.ts'
 import { evidenceOf, reasonOf } from './approval-gate.ts'
 import { statusOf } from './approval-store.ts'
 import { maskChanges } from './masks.ts'
@@ -19,7 +19,7 @@ export function wholeApproval({ catalog }: DataRuntime, entry: ApprovalRecord): 
     reason: reasonOf(entry),
     preview: changes?.map(decodeChange) ?? null,
     jobs: preview?.jobs ?? [],
-    warnings: triggerWarnings(changes ?? [], () => true),
+    warnings: blindSpots(changes ?? [], () => true),
   }
 }
 
@@ -84,7 +84,7 @@ export async function approvalFor(
     args: party || seesAll ? whole.args : {},
     preview: preview && maskChanges(runtime.catalog, visible, party ? mask : undefined),
     jobs: seesAll && !party ? whole.jobs : whole.jobs.map(({ job }) => ({ job, payload: null })),
-    warnings: triggerWarnings(changes, (name) => visible.some(({ object }) => object === name)),
+    warnings: blindSpots(changes, (name) => visible.some(({ object }) => object === name)),
     ...(cannotDecide && { cannotDecide }),
   }
 }

@@ -1,5 +1,5 @@
 import { hasAnyRole } from '../contract/identity.ts'
-import { showChanges, triggerWarnings } from '../data/shown-changes.ts'
+import { showChanges, blindSpots } from '../data/shown-changes.ts'
 import { maskChanges } from '../guardrails/masks.ts'
 import type { Work } from './context.ts'
 
@@ -18,7 +18,7 @@ export async function changesForCaller({ call, session, access, warnings = [] }:
     shown.flatMap(({ change }) => change ?? []),
     call.mask,
   )
-  const unseen = triggerWarnings(session.changes, (name) => changes.some(({ object }) => object === name))
+  const unseen = blindSpots(session.changes, (name) => changes.some(({ object }) => object === name))
   const all = [...new Set([...warnings, ...unseen])]
   return { changes, ...(all.length > 0 && { warnings: all }) }
 }

@@ -185,6 +185,14 @@ describe('the preview', () => {
     expect((await call('update_record', args)).total).toBe('60.00')
   })
 
+  test('says when it cannot show a value', async () => {
+    const entry = await entryOf(
+      await held('update_record', { object: 'customer', id: 1, changes: { password_hash: 'hunter2' } }),
+    )
+    expect(entry.warnings).toEqual([expect.stringContaining('never stored')])
+    expect(JSON.stringify(await app.sql('SELECT entry FROM weavekit_approvals'))).not.toContain('hunter2')
+  })
+
   test('goes stale when the row changes, and the old revision cannot be approved', async () => {
     const key = await approved()
     await app.sql('UPDATE invoice SET total = 1 WHERE id = 1')
