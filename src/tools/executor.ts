@@ -1,7 +1,7 @@
 import type { Authenticator } from '../access/authenticator.ts'
 import { toPrincipal } from '../access/principals.ts'
 import type { ApprovalRecord } from '../contract/approval.ts'
-import { EngineError, messageOf } from '../contract/errors.ts'
+import { EngineError, isEngineError, messageOf } from '../contract/errors.ts'
 import type { CallOutcome, CallRequest, Executor, HostCallOptions } from '../contract/executor.ts'
 import type { Caller, Principal } from '../contract/identity.ts'
 import { errorOf, errorResult } from '../contract/result.ts'
@@ -32,6 +32,11 @@ async function repeat(call: Call): Promise<ToolResult | undefined> {
   const first =
     call.keyed && !call.claimed?.key ? await call.services.idempotency.find(call.keyed) : undefined
   if (!first) return undefined
+  if (first.callId === call.origin.callId) {
+    // The reply to its own commit was lost, but the commit was not.
+    call.services.outbox.wake()
+    return first.result
+  }
   call.approval = undefined
   const { policies, gate } = call.services
   const entry =
@@ -51,7 +56,10 @@ async function attemptAll(call: Call, registered: Registered): Promise<ToolResul
       return await new Attempt(call, registered).run()
     } catch (error) {
       // A twin with the same key may have committed meanwhile, and be the very cause of this failure.
-      const twin = call.keyed && (await repeat(call))
+      const unsure = isEngineError(error) && error.code === 'engine.outcomeUnknown'
+      const twin =
+        call.keyed &&
+        (await repeat(call).catch((failure: unknown) => Promise.reject(unsure ? error : failure)))
       if (twin) return twin
       const retriable = error === AGAIN || (isTransient(error) && (registered.tool.pure || !call.handlerRan))
       if (!retriable) throw error
