@@ -1,4 +1,4 @@
-import { v7 as uuidv7 } from 'uuid'
+import { newCallId } from './origin.ts'
 import { EngineError } from '../contract/errors.ts'
 import type { PruneOptions } from '../contract/evidence.ts'
 import type { Database, Queryable } from '../db/database.ts'
@@ -71,7 +71,7 @@ async function pruneStep(db: Database, tx: Queryable, end: Pruning, options: Pru
   }
   const eventId = await recordMaintenance(db, tx, {
     ...options,
-    callId: uuidv7(),
+    callId: newCallId(),
     action: PRUNE_ACTION,
     facts: { events, ...pruning },
   })

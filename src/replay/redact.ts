@@ -1,4 +1,4 @@
-import { v7 as uuidv7 } from 'uuid'
+import { newCallId } from '../audit/origin.ts'
 import { IS_ROW_SQL } from '../audit/classify.ts'
 import { eraseEvents } from '../audit/erase.ts'
 import { checkpoint } from '../audit/seal.ts'
@@ -46,7 +46,7 @@ export async function redact(
   for (const { approvalKey } of entries) keys.add(approvalKey)
   const traces = keys.size > 0 ? await findTraces(db, record, [...keys]) : own
 
-  const callId = uuidv7()
+  const callId = newCallId()
   const erased = await db.transaction(async (tx) => {
     const events = await eraseEvents(db, tx, {
       ...options,

@@ -49,7 +49,7 @@ const TABLES = `
 
 const ROWS = `
   TRUNCATE folder, file, pin, share, label, weavekit_audit, weavekit_undone;
-  INSERT INTO folder SELECT n, nullif(n - 1, 0), 'c' || n, ${hard.replace('u0000', 'u0001')} FROM generate_series(1, 3) n;
+  INSERT INTO folder SELECT n, nullif(n - 1, 0), 'c' || n, ${hard} FROM generate_series(1, 3) n;
   INSERT INTO file SELECT n, n, 'c' || 4 - n, ${hard} FROM generate_series(1, 3) n;
   INSERT INTO pin SELECT n, n, NULL, ${hard} FROM generate_series(1, 3) n;
   INSERT INTO share (file_id) VALUES (1), (2), (3);

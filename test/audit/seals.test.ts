@@ -8,6 +8,7 @@ import { verify } from '../../src/audit/verify.ts'
 import { ensureSystemTables } from '../../src/db/system-tables.ts'
 import { open, silentLog } from '../database/support.ts'
 import { createTestDatabase, onPostgres } from '../support/database.ts'
+import { findProgram, startPgBouncer } from '../support/servers.mjs'
 
 let database
 let db
@@ -214,6 +215,21 @@ describe('sealing', () => {
     await addEvents(1)
     expect((await checkpoint(db)).seal).toBe(1)
     await other.rollback()
+  })
+
+  test.runIf(onPostgres && findProgram('pgbouncer'))('seals and verifies through a pooler', async () => {
+    const pooler = await startPgBouncer(database.url)
+    const pooled = await open(pooler.url)
+    try {
+      const slow = pooled.begin()
+      await addEvents(1, { source: slow })
+      await addEvents(1, { source: pooled })
+      await Promise.all([checkpoint(pooled), pooled.query('SELECT pg_sleep(0.05)').then(() => slow.commit())])
+      expect(await verify(pooled)).toMatchObject({ ok: true, events: 2 })
+    } finally {
+      await pooled.close()
+      await pooler.stop()
+    }
   })
 
   test.runIf(onPostgres)('several engines seal while others write and roll back', async () => {

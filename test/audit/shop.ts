@@ -31,7 +31,7 @@ const writes = { create: true, update: true, delete: true }
 const shared = { admin: { read: 'all', ...writes }, manager: { read: 'all', undo: true } }
 const id = { name: 'id', type: 'integer', primary: true }
 
-export const objects = [
+const objects = [
   {
     name: 'customer',
     fields: [

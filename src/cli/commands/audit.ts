@@ -1,3 +1,4 @@
+import { Readable } from 'node:stream'
 import { pipeline } from 'node:stream/promises'
 import { OUTCOMES } from '../../audit/classify.ts'
 import { isRowEvent } from '../../audit/stored-event.ts'
@@ -5,7 +6,7 @@ import type { AuditEvent, AuditPage } from '../../contract/audit.ts'
 import type { Operation } from '../../contract/data.ts'
 import { defineCommand, JSON_OPTION } from '../command.ts'
 import { operatorName } from '../operator.ts'
-import { escapeText, renderChanges, renderTable, safeJson } from '../render.ts'
+import { escapeLines, escapeText, renderChanges, renderTable, safeJson } from '../render.ts'
 import type { Terminal } from '../terminal.ts'
 import { evidenceCommands } from './audit-evidence.ts'
 import { CALL_FILTERS, callFilter, counted, progressOn, TIME_HELP, timeOf } from './audit-options.ts'
@@ -100,7 +101,10 @@ export const commands = [
         outcome,
         onProgress,
       })
-      await pipeline(text, terminal.stdout, { end: false })
+      // Escapes leave JSON's values as they are, but would change a CSV file's.
+      const escaping = format === 'jsonl' || 'isTTY' in terminal.stdout
+      const output = Readable.from(text).map((lines: string) => (escaping ? escapeLines(lines) : lines))
+      await pipeline(output, terminal.stdout, { end: false })
     },
   }),
   defineCommand({
