@@ -95,3 +95,14 @@ test('a kept run takes a follow-up, but not from another identity', async () => 
   await succeed('agent', 'Bye', '--resume', runId)
   expect(requests[1].messages.map(({ content }) => content[0].text)).toEqual(['Hi', 'Hello, Bob.', 'Bye'])
 })
+
+test('--wait goes on by itself once the call is decided', async () => {
+  const refund = { name: 'refund_order', args: { order_id: 'O-1003', amount: 289 } }
+  const requests = await useModel([{ calls: [refund] }, { text: 'A manager said no.' }])
+  const run = startWeave(['agent', 'Refund the chair', '--wait'], { cwd, env })
+  await run.waitFor(/Waiting for a decision/)
+  const [{ approvalKey }] = JSON.parse((await succeed('approvals', 'list', '--json')).stdout)
+  await succeed('approvals', 'reject', approvalKey, '--reason', 'Out of warranty')
+  expect(await run.ended).toMatchObject({ code: 0, stdout: 'A manager said no.\n' })
+  expect(JSON.stringify(requests[1].messages.at(-1))).toContain('Out of warranty')
+})
