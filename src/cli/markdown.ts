@@ -12,8 +12,13 @@ export function code(text: string): string {
   return ticks.length > 1 ? `${ticks} ${text} ${ticks}` : `\`${text}\``
 }
 
+/** Padded as formatters pad it, so that formatting a page does not make it stale. */
 export function table(headings: readonly string[], rows: readonly (readonly string[])[]): string {
-  const line = (cells: readonly string[]) =>
-    `| ${cells.map((cell) => cell.replaceAll('|', '\\|').replace(/\s*\n\s*/g, ' ')).join(' | ')} |`
-  return [line(headings), `|${'---|'.repeat(headings.length)}`, ...rows.map(line)].join('\n')
+  const body = rows.map((row) => row.map((cell) => cell.replaceAll('|', '\\|').replace(/\s*\n\s*/g, ' ')))
+  const widths = headings.map(({ length }, column) =>
+    Math.max(3, length, ...body.map((row) => row[column]?.length ?? 0)),
+  )
+  return [headings, widths.map((width) => '-'.repeat(width)), ...body]
+    .map((row) => `| ${row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join(' | ')} |`)
+    .join('\n')
 }

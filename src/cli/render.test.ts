@@ -50,5 +50,5 @@ test('a diff shows only what differs, and tells null from "null"', () => {
 test('descriptions stay text in Markdown', () => {
   expect(prose('<b> [a](b) *c* `order_id` snake_case')).toBe('\\<b> \\[a\\](b) \\*c\\* `order_id` snake_case')
   expect(code('a`b')).toBe('`` a`b ``')
-  expect(table(['A'], [['x|y\nz']])).toBe('| A |\n|---|\n| x\\|y z |')
+  expect(table(['A'], [['x|y\nz']])).toBe('| A      |\n| ------ |\n| x\\|y z |')
 })

@@ -51,7 +51,7 @@ function toolPage(tool: Tool): string {
       'Scope',
       tool.requiredScope
         ? code(tool.requiredScope)
-        : '`records:read` if it reads data, `records:write` if it writes',
+        : 'none of its own; data needs `records:read` or `records:write`',
     ],
     ['Roles', tool.roles ? tool.roles.map(code).join(', ') || 'nobody' : 'any'],
     ['Delegable', yesNo(tool.delegable)],

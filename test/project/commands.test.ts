@@ -151,7 +151,7 @@ describe('authoring', () => {
     await run('docs')
     const page = read('docs/tools/complete_task.md')
     for (const text of [
-      '| `task_id` | string | yes | The id of the task |',
+      '| `task_id` | string | yes      | The id of the task |',
       '`agent`, `admin`',
       '`identity`',
       '"task_id": "<task_id>"',

@@ -56,7 +56,8 @@ test.each([
 })
 
 test.each(['dev', 'serve'])('weave %s shows the mistakes of all files together', async (command) => {
-  const project = await newProject({
+  const project = await newProject()
+  project.write({
     'objects/note/schema.json':
       '{ "name": "note", "fields": [{ "name": "id", "type": "strng", "primary": true }] }',
     'tools/reserved.ts': toolSource('delete_everything', '1'),

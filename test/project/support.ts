@@ -35,7 +35,12 @@ export async function newProject(files: Record<string, unknown> = {}, { database
       async function call(tool: string, input = {}) {
         const response = await fetch(`${url}/api/tools/${tool}`, {
           method: 'POST',
-          headers: { authorization: `Bearer ${keys.WEAVE_AGENT_KEY}`, 'content-type': 'application/json' },
+          // A new connection each time, as that is what workers take turns at.
+          headers: {
+            connection: 'close',
+            authorization: `Bearer ${keys.WEAVE_AGENT_KEY}`,
+            'content-type': 'application/json',
+          },
           body: JSON.stringify(input),
         })
         const reply = await response.json()
