@@ -74,7 +74,8 @@ function toolPage(tool: Tool): string {
     '## Output',
     (tool.outputSchema && fieldTable(tool.outputSchema)) ?? 'No fields are declared.',
     '## Example',
-    `\`\`\`json\n${example}\n\`\`\``,
+    // Not marked as JSON, or a formatter would lay it out anew and so make the page stale.
+    `\`\`\`text\n${example}\n\`\`\``,
   ]
   return `${sections.join('\n\n')}\n`
 }

@@ -65,6 +65,8 @@ export async function runWorkers(
     await untilStopped(terminal)
   }
   stopping = true
-  await Promise.all([...workers].map(({ process: child }) => child.kill('SIGTERM') && once(child, 'exit')))
+  const exits = [...workers].map((worker) => once(worker.process, 'exit'))
+  for (const worker of workers) worker.process.kill('SIGTERM')
+  await Promise.allSettled(exits)
   return started ? 0 : 1
 }
