@@ -14,12 +14,17 @@ async function cutConnections(relay, chosen) {
   relay.onWrite = undefined
 }
 
-export const FAULTS = {
-  async 'kill -9 an engine'({ nodes }, random) {
+function restartEngine(signal) {
+  return async ({ nodes }, random) => {
     const node = nodes[Math.floor(random() * nodes.length)]
-    await node.kill('SIGKILL')
+    await node.kill(signal)
     await node.start()
-  },
+  }
+}
+
+export const FAULTS = {
+  'kill -9 an engine': restartEngine('SIGKILL'),
+  'shut an engine down': restartEngine('SIGTERM'),
 
   async 'crash PostgreSQL'({ primary }) {
     await primary.crash()

@@ -17,7 +17,7 @@ const PARTS = { replicated, embedded, guards }
 
 const { values: options } = parseArgs({
   options: {
-    faults: { type: 'string', default: '12' },
+    faults: { type: 'string', default: '14' },
     seed: { type: 'string', default: String(randomInt(1e9)) },
     only: { type: 'string' },
   },

@@ -137,7 +137,7 @@ export function supervise(path, args, { ready, ...options }) {
     async kill(signal) {
       if (!alive.has(child)) return
       child.kill(signal)
-      await once(child, 'exit')
+      await once(child, 'exit', { signal: AbortSignal.timeout(60_000) })
     },
   }
 }
