@@ -59,12 +59,13 @@ export function pointAtBuild(config: EngineConfig, { root, toolsDir, policiesDir
   ])
 }
 
-/** For a config that names dist/tools itself, while the build is stale. */
-export function pointAtSources(config: EngineConfig, { root, toolsDir, policiesDir }: Build): EngineConfig {
-  return moveFolders(config, root, [
-    [BUILT.tools, toolsDir],
-    [BUILT.policies, policiesDir],
-  ])
+/** For a config that names dist/tools itself, when the build is not to be used. */
+export function pointAtSources(config: EngineConfig, root: string): EngineConfig {
+  const back = (name: 'tools' | 'policies'): Move => [
+    BUILT[name],
+    existsSync(join(root, name)) ? name : undefined,
+  ]
+  return moveFolders(config, root, [back('tools'), back('policies')])
 }
 
 type Move = readonly [from: string | undefined, to: string | undefined]

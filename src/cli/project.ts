@@ -36,7 +36,8 @@ export async function loadProject({
   const root = process.cwd()
   loadEnvFile(root)
   const build = ignoreBuild ? undefined : readBuild(root)
-  const configFile = build && !build.staleBecause ? build.configFile : findConfigFile(root)
+  const current = build?.staleBecause ? undefined : build
+  const configFile = current?.configFile ?? findConfigFile(root)
   if (!configFile && !(configOptional && process.env.DATABASE_URL)) {
     throw new CommandError(
       `There is no weavekit.config.ts in ${root}.`,
@@ -44,7 +45,7 @@ export async function loadProject({
     )
   }
   const written = configFile ? await importConfig(configFile) : {}
-  const located = build ? (build.staleBecause ? pointAtSources : pointAtBuild)(written, build) : written
+  const located = current ? pointAtBuild(written, current) : pointAtSources(written, root)
   const givenUrl = written.databaseUrl || process.env.DATABASE_URL || undefined
   const databaseUrl = givenUrl ?? (requireUrl ? undefined : `pglite:${join(stateFolder(root), 'db')}`)
   return {
