@@ -89,14 +89,14 @@ function describeVariant(variant: Variant, walk: Walk): Variant {
   if (type === undefined) return pick(variant, ANNOTATIONS)
   const keywords = KEYWORDS_BY_TYPE[type]
   if (!keywords) throw new Error(`"${type}" is not a type. Use ${Object.keys(KEYWORDS_BY_TYPE).join(', ')}.`)
-  // Clients validate results, and a mask's placeholder would fail the format of the text that it hides.
-  const maskable = walk.io === 'output' && type === 'string'
+  // Clients validate results by their own idea of each format, and could refuse one that has been committed.
+  const anyText = walk.io === 'output' && type === 'string'
   const literals = literalsOf(variant)?.filter(
     (value) => jsonTypeOf(value) === type.replace('integer', 'number'),
   )
   return {
     type,
-    ...pick(variant, maskable ? ANNOTATIONS : [...ANNOTATIONS, ...keywords]),
+    ...pick(variant, anyText ? ANNOTATIONS : [...ANNOTATIONS, ...keywords]),
     ...(literals?.length && type !== 'null' && { enum: literals }),
     ...(type === 'array' && { items: describeItems(variant, walk) }),
     ...(type === 'object' && describeMembers(variant, walk)),

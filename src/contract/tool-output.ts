@@ -1,8 +1,9 @@
 import { EngineError } from './errors.ts'
-import { isObject } from './json.ts'
+import { isObject, type JsonSchema } from './json.ts'
 import { isToolResult, jsonResult, jsonText, parseJson } from './result.ts'
 import { advertise } from './schema-advertise.ts'
 import { isStandardSchema } from './schema-standard.ts'
+import { objectOr } from './schema-variants.ts'
 import type { Tool, ToolOptions, ToolResult } from './tool.ts'
 import { describeIssues, issuesOf, readSchema } from './tool-schema.ts'
 
@@ -39,6 +40,33 @@ export function toolOutput({ name, outputSchema }: ToolOptions): Pick<Tool, 'out
   }
 
   return { outputSchema: advertise(schema.json, 'output'), toResult }
+}
+
+/**
+ * The tool as it is listed where a policy covers it. Clients check results against the listed schema, and a
+ * mask may put text or null in the place of any field.
+ */
+export function withMaskableOutput(tool: Tool): Tool {
+  return tool.outputSchema ? { ...tool, outputSchema: withMaskableFields(tool.outputSchema) } : tool
+}
+
+function withMaskableFields(schema: JsonSchema): JsonSchema {
+  const { anyOf, items, properties, additionalProperties: others } = schema
+  const fields = Object.entries(objectOr(properties)).map(([name, field]) => [name, orPlaceholder(field)])
+  return {
+    ...schema,
+    ...(Array.isArray(anyOf) && { anyOf: anyOf.map(withMaskableFields) }),
+    ...(isObject(items) && { items: withMaskableFields(items) }),
+    ...(isObject(properties) && { properties: Object.fromEntries(fields) }),
+    ...(isObject(others) && { additionalProperties: orPlaceholder(others) }),
+  }
+}
+
+function orPlaceholder(field: unknown): JsonSchema {
+  const { description, ...own } = withMaskableFields(objectOr(field))
+  const forms: JsonSchema[] = Array.isArray(own.anyOf) ? own.anyOf : [own]
+  const lacking = ['string', 'null'].filter((type) => !forms.some((it) => it.type === type && !it.enum))
+  return { description, anyOf: [...forms, ...lacking.map((type) => ({ type }))] }
 }
 
 function asJson(value: unknown): unknown {

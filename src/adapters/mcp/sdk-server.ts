@@ -29,13 +29,17 @@ export function createSdkServer(source: ToolSource): Server {
     asSent<ListToolsResult>({ tools: (await source.list()).map(listedTool) }),
   )
   server.setRequestHandler('tools/call', async ({ params }, { mcpReq }) => {
+    const dryRun = asksDryRun(mcpReq._meta)
     const outcome = await source.call(params.name, params.arguments, {
       requestId: mcpReq.id,
       signal: mcpReq.signal,
-      dryRun: asksDryRun(mcpReq._meta),
+      dryRun,
       onProgress: progressSender(mcpReq),
     })
-    return asSent<CallToolResult>(callResult(outcome))
+    // A dry run's report is not the tool's output, and only an error result may lack a promised output.
+    const lacksOutput =
+      dryRun && (await source.list()).some(({ name, outputSchema }) => name === params.name && outputSchema)
+    return asSent<CallToolResult>({ ...callResult(outcome), ...(lacksOutput && { isError: true }) })
   })
   return server
 }
