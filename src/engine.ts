@@ -89,7 +89,7 @@ export async function startEngine(config: unknown, options: { readonly db?: Data
     db ??= await openDatabase(settings, log)
     const schema = await readSchema(db, project, problems)
     throwIfProblems(problems)
-    for (const warning of schema.catalog.warnings) log.info(warning, 'An object does not match the database')
+    for (const warning of schema.catalog.warnings) log.warn(warning, 'An object does not match the database')
     await ensureSystemTables(db)
     return await assemble({ db, settings, log, project, registry, schema, release })
   } catch (error) {

@@ -9,7 +9,8 @@ export interface AuditLog {
   append(events: readonly NewEvent[], tx?: Queryable): Promise<void>
 }
 
-const COLUMNS = [
+/** What the event of any call has, in the order of `packCall`. */
+const CALL_COLUMNS = [
   'call_id',
   'actor_type',
   'actor_id',
@@ -20,62 +21,60 @@ const COLUMNS = [
   'object',
   'object_id',
   'meta',
-  'error_code',
-  'is_error',
-  'changes',
-  'before',
-  'after',
 ] as const
+const COLUMNS = [...CALL_COLUMNS, 'error_code', 'changes', 'before', 'after'] as const
 
-type EventColumn = (typeof COLUMNS)[number]
+/** SQL for each column of an event: text, except for the three images. */
+export type EventSql = Partial<Record<(typeof COLUMNS)[number], string>>
 
-const CASTS: Partial<Record<EventColumn, string>> = {
-  call_id: 'uuid',
-  meta: 'json',
-  is_error: 'boolean',
-  changes: 'jsonb',
-  before: 'jsonb',
-  after: 'jsonb',
-}
+const CASTS: EventSql = { call_id: 'uuid', meta: 'json', changes: 'jsonb', before: 'jsonb', after: 'jsonb' }
 
-const jsonText = (value: object | undefined) => (value ? JSON.stringify(value) : null)
-
-/** An event as the JSON array that `selectEventSql` reads. */
-export function packEvent(event: NewEvent): unknown[] {
-  const { origin } = event
+/** The fields of a successful call's event. `meta` is text, since it may hold what jsonb refuses. */
+export function packCall({ origin, action, object, objectId, meta }: NewEvent): unknown[] {
+  const { callId, actorType, actorId, subjectId, tenantId, runId } = origin
   return [
-    origin.callId,
-    origin.actorType,
-    origin.actorId,
-    origin.subjectId,
-    origin.tenantId,
-    origin.runId,
-    event.action,
-    event.object,
-    event.objectId,
-    jsonText(event.meta),
-    event.errorCode,
-    event.errorCode !== undefined,
-    jsonText(event.changes),
-    jsonText(event.before),
-    jsonText(event.after),
+    callId,
+    actorType,
+    actorId,
+    subjectId,
+    tenantId,
+    runId,
+    action,
+    object,
+    objectId,
+    meta && JSON.stringify(meta),
   ]
 }
 
-/** Selects the columns of the packed event `packed`, with some given as other SQL. */
-export function selectEventSql(packed: string, overrides: Partial<Record<EventColumn, string>> = {}): string {
-  const columns = COLUMNS.map(
-    (column, index) => `(${overrides[column] ?? `${packed}->>${index}`})::${CASTS[column] ?? 'text'}`,
-  )
-  return `SELECT ${columns.join(', ')}`
+/** The columns of a packed call, given SQL for the field at each position. */
+export function packedCallSql(field: (index: number) => string): EventSql {
+  return Object.fromEntries(CALL_COLUMNS.map((column, index) => [column, field(index)]))
 }
 
-export function insertEventsSql(db: Database, select: string): string {
-  return `INSERT INTO ${db.table('audit')} (${COLUMNS.join(', ')}) ${select}`
+/** Inserts each of `events` for every row of `from`. */
+export function insertEventsSql(db: Database, from: string, ...events: readonly EventSql[]): string {
+  const selects = events.map((event) => {
+    const values = COLUMNS.map((column) => `(${event[column] ?? 'NULL'})::${CASTS[column] ?? 'text'}`)
+    return `SELECT ${values.join(', ')}, ${event.error_code ?? 'NULL'} IS NOT NULL FROM ${from}`
+  })
+  return `INSERT INTO ${db.table('audit')} (${COLUMNS.join(', ')}, is_error) ${selects.join(' UNION ALL ')}`
+}
+
+function packEvent(event: NewEvent): unknown[] {
+  const packed = packCall(event)
+  packed.push(event.errorCode, event.changes, event.before, event.after)
+  return packed
 }
 
 export function createAuditLog(db: Database, enabled: boolean): AuditLog {
-  const sql = insertEventsSql(db, `${selectEventSql('e')} FROM jsonb_array_elements($1::jsonb) e`)
+  const image = (index: number) => `nullif(e->${index}, 'null')`
+  const sql = insertEventsSql(db, 'jsonb_array_elements($1::jsonb) e', {
+    ...packedCallSql((index) => `e->>${index}`),
+    error_code: 'e->>10',
+    changes: image(11),
+    before: image(12),
+    after: image(13),
+  })
   const insert = (events: readonly NewEvent[], into: Queryable) =>
     into.query(sql, [JSON.stringify(events.map(packEvent))])
 

@@ -47,6 +47,8 @@ export interface Approval extends ApprovalFacts {
   readonly reason: string
   /** The changes of a rolled-back run; `null` where the tool is not pure. */
   readonly preview: readonly Change[] | null
+  /** In a `brief` listing: the preview is too long for it, and `null`. Ask for the entry by its key. */
+  readonly abridged?: true
   readonly jobs: readonly EnqueuedJob[]
   /** What the preview cannot show, such as the effects of triggers. */
   readonly warnings: readonly string[]
@@ -66,8 +68,18 @@ export interface ApprovalQuery {
   readonly status?: ApprovalStatus
   readonly approvalKey?: string
   readonly runId?: string
+  /** Leave out previews of over 100 changes. */
+  readonly brief?: boolean
   readonly limit?: number
   readonly cursor?: string
+}
+
+/** The engine checks each entry that it is given, so a backend may ignore `naming` and `brief`. */
+export interface BackendQuery extends ApprovalQuery {
+  /** `null` selects entries with no tenant. */
+  readonly tenantId?: string | null
+  /** Only entries whose actor, subject or rules name one of these. */
+  readonly naming?: { readonly ids: readonly string[]; readonly roles: readonly string[] }
 }
 
 /** Where entries live. The default keeps them in PostgreSQL, inside each call's own transaction. */
@@ -81,8 +93,8 @@ export interface ApprovalsBackend {
     expected: Pick<ApprovalRecord, 'revision' | 'status'> | undefined,
     next: ApprovalRecord,
   ): Promise<boolean>
-  /** Newest first. `tenantId: null` selects entries with no tenant. */
-  list(query: ApprovalQuery & { readonly tenantId?: string | null }): Promise<Page<ApprovalRecord>>
+  /** Newest first. A page may be short of `limit` and still have a `nextCursor`. */
+  list(query: BackendQuery): Promise<Page<ApprovalRecord>>
 }
 
 export interface Decision {

@@ -104,6 +104,10 @@ export class ToolError extends EngineError {
   }
 }
 
+export function invalidRequest(message: string, hint?: string): EngineError {
+  return new EngineError('request.invalid', { message, hint })
+}
+
 export function isEngineError(error: unknown): error is EngineError {
   return error instanceof Error && BRAND in error
 }

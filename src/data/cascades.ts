@@ -100,10 +100,7 @@ async function settle(session: Session, reached: readonly Reached[]): Promise<Ro
     const target = { table, object: table.object }
     const plan = rereadPlan(target, undefined)
     const inputs = rows.map(({ before }) => ({ key: textsOf(keyColumns(target), before) }))
-    const found = await session.query<{ n: string; after: string }>(
-      plan.sql,
-      plan.pack(requestsOf(session, inputs)),
-    )
+    const found = await session.query<{ n: string; after: string }>(...plan(requestsOf(session, inputs)))
     for (const [index, row] of byRequest(rows, found).entries()) {
       if (row) afters.set(rows[index] as Reached, parseImage(table, row.after))
     }

@@ -6,7 +6,7 @@ import { attachIncludes, linkFields, resolveIncludes } from './includes.ts'
 import { dropHelpers, type Projection, parseRow, project, selectSql } from './projection.ts'
 import { type Reader, readableView } from './reader.ts'
 import { keyOf } from './record-id.ts'
-import { planCache, REQUESTS, type SetPlan, SetStatement } from './statements.ts'
+import { planCache, type SetPlan, type SetStatement, setPlan } from './statements.ts'
 
 const plans = planCache<SetPlan>()
 
@@ -17,7 +17,7 @@ export function fetchSql(set: SetStatement, projection: Projection): string {
     set.keyMatch(keyColumns(targetOf(view.object)), 't'),
     readScopeSql(set, view, 't'),
   ])
-  return `found AS (SELECT r.n, r.v, row_to_json(picked.*) AS json FROM ${REQUESTS}, LATERAL (
+  return `found AS (SELECT r.n, r.v, row_to_json(picked.*) AS json FROM ${set.requests()}, LATERAL (
     SELECT ${selectSql(set, projection)} FROM ${view.object.table.sql} t WHERE ${condition} LIMIT 1) picked)`
 }
 
@@ -32,15 +32,10 @@ export async function findOne(
   const key = keyOf(view.object, id)
   const inclusions = resolveIncludes(reader, view, include)
   const projection = project(view, fields, linkFields(inclusions))
-  const plan = plans(projection, '', () => {
-    const set = new SetStatement()
-    return set.plan(`WITH ${fetchSql(set, projection)} SELECT json FROM found`)
-  })
-  const [found] = await session.run<{ json: string }>(
-    view,
-    plan.sql,
-    plan.pack([{ viewer, key, values: [] }]),
+  const plan = plans(projection, '', () =>
+    setPlan((set) => `WITH ${fetchSql(set, projection)} SELECT json FROM found`),
   )
+  const [found] = await session.run<{ json: string }>(view, ...plan([{ viewer, key, values: [] }]))
   session.fetched.push({ view, key, json: found?.json ?? null, changesBefore: session.changes.length })
   if (!found) return null
   const row = parseRow(projection, found.json)

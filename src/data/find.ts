@@ -1,12 +1,14 @@
+import type { View } from '../access/view.ts'
 import type { Page, Query, Row } from '../contract/data.ts'
 import { EngineError } from '../contract/errors.ts'
 import { filterSql } from '../filter/filter.ts'
 import { allOf } from '../filter/lens.ts'
-import { attachIncludes, linkFields, resolveIncludes } from './includes.ts'
+import { attachIncludes, type Inclusion, linkFields, resolveIncludes } from './includes.ts'
 import { afterSql, cursorAfter, orderBy, readCursor } from './ordering.ts'
 import { dropHelpers, parseRow, project, selectSql } from './projection.ts'
 import { checkCount, checkKeys } from './query-checks.ts'
 import { type Reader, ReadStatement, readableView } from './reader.ts'
+import { fetchPage } from './shared-search.ts'
 
 const OPTIONS = ['filter', 'sort', 'fields', 'include', 'limit', 'offset', 'cursor', 'total']
 
@@ -20,23 +22,16 @@ interface Found {
   cursor(count: number): string | undefined
 }
 
-async function search(reader: Reader, name: string, query: Query): Promise<Found> {
+/** One page's statement, and what is needed to read its rows. */
+function planPage(
+  reader: Reader,
+  view: View,
+  query: Query,
+  inclusions: readonly Inclusion[],
+  statement: ReadStatement,
+) {
   const { session } = reader
-  const { limits } = session.runtime.settings
-  const view = readableView(reader.viewer, name)
-  const { object } = view
-  checkKeys(query, OPTIONS, 'A query')
-  checkCount('limit', query.limit, 1, limits.findRows)
-  checkCount('offset', query.offset, 0)
-
-  const matching = (statement: ReadStatement) =>
-    allOf([
-      statement.rows(object, 't'),
-      filterSql(statement, object, 't', query.filter, limits.filterConditions),
-    ])
-  const statement = new ReadStatement(reader)
   const ordering = orderBy(statement, view, query.sort, session.mask)
-  const inclusions = resolveIncludes(reader, view, query.include)
   const paged = ordering.keyed && query.limit !== undefined
   const needed = query.fields && [
     ...(paged ? ordering.terms.map(({ field }) => field) : []),
@@ -46,16 +41,36 @@ async function search(reader: Reader, name: string, query: Query): Promise<Found
   // A cursor already stands past the offset of the first page.
   const resume = query.cursor === undefined ? (query.offset ?? 0) : readCursor(ordering, query.cursor)
   const skipped = typeof resume === 'number' ? resume : 0
-  const limit = query.limit ?? limits.findRows
+  const limit = query.limit ?? session.runtime.settings.limits.findRows
 
-  const condition = allOf([
-    matching(statement),
-    typeof resume === 'number' ? undefined : afterSql(statement, ordering, resume),
-  ])
+  const after = typeof resume === 'number' ? undefined : afterSql(statement, ordering, resume)
+  const condition = allOf([matching(reader, view, query, statement), after])
   const offset = skipped > 0 ? ` OFFSET ${statement.bind(String(skipped), 'bigint')}` : ''
   // The page is cut first, so that JSON is written only for its rows.
-  const sql = `SELECT row_to_json(picked.*) AS json FROM (SELECT ${selectSql(statement, projection)} FROM (SELECT * FROM ${object.table.sql} t WHERE ${condition} ${ordering.sql} LIMIT ${limit + 1}${offset}) t) picked`
-  const found = await session.run<{ json: string }>(view, sql, statement.values)
+  const sql = `SELECT row_to_json(picked.*) AS json FROM (SELECT ${selectSql(statement, projection)} FROM (SELECT * FROM ${view.object.table.sql} t WHERE ${condition} ${ordering.sql} LIMIT ${limit + 1}${offset}) t) picked`
+  return { sql, values: statement.values, ordering, projection, skipped, limit }
+}
+
+function matching(
+  { session }: Reader,
+  { object }: View,
+  { filter }: Query,
+  statement: ReadStatement,
+): string {
+  const { filterConditions } = session.runtime.settings.limits
+  return allOf([statement.rows(object, 't'), filterSql(statement, object, 't', filter, filterConditions)])
+}
+
+async function search(reader: Reader, name: string, query: Query): Promise<Found> {
+  const { session } = reader
+  const view = readableView(reader.viewer, name)
+  checkKeys(query, OPTIONS, 'A query')
+  checkCount('limit', query.limit, 1, session.runtime.settings.limits.findRows)
+  checkCount('offset', query.offset, 0)
+  const inclusions = resolveIncludes(reader, view, query.include)
+  const plan = (statement: ReadStatement) => planPage(reader, view, query, inclusions, statement)
+  const { page, found } = await fetchPage(reader, view, query, plan)
+  const { ordering, projection, skipped, limit } = page
 
   const more = found.length > limit
   if (more && query.limit === undefined) {
@@ -64,11 +79,11 @@ async function search(reader: Reader, name: string, query: Query): Promise<Found
       hint: 'Give a limit and follow nextCursor, or use aggregate.',
     })
   }
-  const texts = found.slice(0, limit).map(({ json }) => json)
+  const texts = more ? found.slice(0, limit) : found
   let total: number | undefined
   if (query.total) {
     const counting = new ReadStatement(reader)
-    const count = `SELECT count(*) FROM ${object.table.sql} t WHERE ${matching(counting)}`
+    const count = `SELECT count(*) FROM ${view.object.table.sql} t WHERE ${matching(reader, view, query, counting)}`
     total = Number((await session.run(view, count, counting.values))[0]?.count)
   }
   const parse = () => texts.map((json) => parseRow(projection, json))

@@ -37,8 +37,7 @@ export async function lockRows(
   const plan = lockPlan(target, shape)
   const rows = await session.run<Record<'n' | 'place' | 'image' | 'grants' | 'same', string>>(
     view,
-    plan.sql,
-    plan.pack(requestsOf(session, inputs)),
+    ...plan(requestsOf(session, inputs)),
   )
   return rows.map(({ n, place, image, grants, same }) => ({
     index: Number(n) - 1,

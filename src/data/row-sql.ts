@@ -4,7 +4,7 @@ import type { Column, Grant } from '../catalog/model.ts'
 import { allOf } from '../filter/lens.ts'
 import { comparableSql } from '../filter/values.ts'
 import { keyColumns, type Target, textsSql } from './images.ts'
-import { planCache, REQUESTS, type SetPlan, SetStatement } from './statements.ts'
+import { planCache, type SetPlan, type SetStatement, setPlan } from './statements.ts'
 
 /** The columns that a write sets, in the order of each request's values. */
 export interface WriteShape {
@@ -26,10 +26,7 @@ export function shapeKey({ columns, stamps, view, grants }: WriteShape): string 
 }
 
 function cached(target: Target, view: View | undefined, shape: string, build: (set: SetStatement) => string) {
-  return plans(view ?? target.object ?? target.table, shape, () => {
-    const set = new SetStatement()
-    return set.plan(build(set))
-  })
+  return plans(view ?? target.object ?? target.table, shape, () => setPlan(build))
 }
 
 const imageSql = ({ table }: Target) => textsSql(table.columns, 't')
@@ -55,13 +52,13 @@ export function lockPlan(target: Target, { strength, view, by, compare = [], lim
   const names = (columns: readonly Column[]) => columns.map(({ sql }) => sql).join()
   return cached(target, view, `lock ${strength} ${names(match)} ${names(compare)} ${limit}`, (set) => {
     const same = compare.map((column, index) => {
-      const [stored, given] = [`t.${column.sql}`, set.value(index, column)]
+      const [stored, given] = [`t.${column.sql}`, set.value(index, column.type.sql)]
       return `(${comparableSql(column.type, stored)} IS NOT DISTINCT FROM ${comparableSql(column.type, given)})::int::text`
     })
     const order = keyColumns(target).map(({ sql }) => `, t.${sql}`)
     return `SELECT r.n, ${PLACE}, to_json(${imageSql(target)}) AS image, ${flagsSql(set, view)} AS grants,
         ${same.join(' || ') || "''"} AS same
-      FROM ${REQUESTS} JOIN ${target.table.sql} t ON ${set.keyMatch(match, 't')}
+      FROM ${set.requests(!by && target.table.keyIsUnique)} JOIN ${target.table.sql} t ON ${set.keyMatch(match, 't')}
       WHERE ${view ? readScopeSql(set, view, 't') : 'TRUE'}
       ORDER BY r.n${order.join('')} LIMIT ${limit ?? 'ALL'} FOR ${strength} OF t`
   })
@@ -74,7 +71,7 @@ export function rereadPlan(target: Target, view: View | undefined): SetPlan {
     view,
     'reread',
     (set) => `SELECT r.n, to_json(${imageSql(target)}) AS after, ${flagsSql(set, view)} AS grants
-      FROM ${REQUESTS} JOIN ${target.table.sql} t ON ${set.keyMatch(keyColumns(target), 't')}`,
+      FROM ${set.requests(target.table.keyIsUnique)} JOIN ${target.table.sql} t ON ${set.keyMatch(keyColumns(target), 't')}`,
   )
 }
 
@@ -83,14 +80,17 @@ export function insertPlan(target: Target, shape: WriteShape): SetPlan {
   const { columns, stamps, view } = shape
   return cached(target, view, `insert ${shapeKey(shape)}`, (set) => {
     const names = [...columns, ...stamps].map(({ sql }) => sql)
-    const values = [...columns.map((column, index) => set.value(index, column)), ...stamps.map(() => 'now()')]
+    const values = [
+      ...columns.map((column, index) => set.value(index, column.type.sql)),
+      ...stamps.map(() => 'now()'),
+    ]
     const overriding = columns.some(({ identityAlways }) => identityAlways) ? 'OVERRIDING SYSTEM VALUE' : ''
     const insert = `INSERT INTO ${target.table.sql} ${names.length > 0 ? `(${names.join(', ')})` : ''} ${overriding}
-      SELECT ${values.join(', ')} FROM ${REQUESTS} ORDER BY r.n RETURNING *`
+      SELECT ${values.join(', ')} FROM ${set.requests()} ORDER BY r.n RETURNING *`
     // RETURNING cannot name the request. Inserts are never shared, so the first holds the subject's facts.
     return `WITH t AS (${insert})
       SELECT to_json(${imageSql(target)}) AS after, ${flagsSql(set, view)} AS grants
-      FROM t, (SELECT $1::jsonb->0 AS v OFFSET 0) r`
+      FROM t, ${set.firstRequest()}`
   })
 }
 
@@ -115,13 +115,13 @@ export function updateSql(set: SetStatement, target: Target, shape: WriteShape, 
   const assignments = [
     ...columns.map((column, index) => {
       const keepEqual = view && column.type.kind === 'json'
-      return `${column.sql} = ${keepEqual ? keepEqualJson(column, set.text(index)) : set.value(index, column)}`
+      return `${column.sql} = ${keepEqual ? keepEqualJson(column, set.value(index, 'text')) : set.value(index, column.type.sql)}`
     }),
     ...stamps.map(({ sql }) => `${sql} = now()`),
   ]
   const condition = allOf([set.keyMatch(key, 't'), view && grants && scopeSql(set, view, 't', grants)])
   return `locked AS (
-      SELECT r.n, r.v, found.* FROM ${REQUESTS}, LATERAL (
+      SELECT r.n, r.v, found.* FROM ${set.requests(target.table.keyIsUnique)}, LATERAL (
         SELECT ${key.map(({ sql }, index) => `t.${sql} AS k${index}`).join(', ')}, ${imageSql(target)} AS before
         FROM ${target.table.sql} t WHERE ${condition}
         FOR NO KEY UPDATE OF t${skipLocked ? ' SKIP LOCKED' : ''}) found),
@@ -150,7 +150,7 @@ export function deletePlan(target: Target): SetPlan {
     'delete',
     (
       set,
-    ) => `DELETE FROM ${target.table.sql} t USING ${REQUESTS} WHERE ${set.keyMatch(keyColumns(target), 't')}
+    ) => `DELETE FROM ${target.table.sql} t USING ${set.requests(target.table.keyIsUnique)} WHERE ${set.keyMatch(keyColumns(target), 't')}
       RETURNING r.n, to_json(${imageSql(target)}) AS before`,
   )
 }

@@ -53,11 +53,7 @@ async function record(
   if (table.hasAfterTriggers && key.length > 0 && rows.length > 0) {
     const plan = rereadPlan(target, view)
     const inputs = rows.map(({ after }) => ({ key: textsOf(key, after) }))
-    const found = await session.run<Returned & { n: string }>(
-      view,
-      plan.sql,
-      plan.pack(requestsOf(session, inputs)),
-    )
+    const found = await session.run<Returned & { n: string }>(view, ...plan(requestsOf(session, inputs)))
     const again = byRequest(inputs, found)
     rows = returned.map((row, index) => parse({ ...row, ...again[index] }))
   }
@@ -75,7 +71,7 @@ export async function insertRows(
   session.reserve(rows.length)
   const plan = insertPlan(target, shape)
   const inputs = rows.map((values) => ({ key: [], values }))
-  const returned = await session.run<Returned>(shape.view, plan.sql, plan.pack(requestsOf(session, inputs)))
+  const returned = await session.run<Returned>(shape.view, ...plan(requestsOf(session, inputs)))
   if (returned.length !== rows.length) throw miscounted(session, target)
   return record(session, target, 'create', shape, returned)
 }
@@ -106,8 +102,7 @@ export async function updateRows(
   const plan = updatePlan(target, shape)
   const returned = await session.run<Returned & { n: string }>(
     shape.view,
-    plan.sql,
-    plan.pack(requestsOf(session, inputs)),
+    ...plan(requestsOf(session, inputs)),
   )
   const slots = byRequest(inputs, returned)
   const found = slots.filter((row) => row !== undefined)
@@ -132,8 +127,7 @@ export async function deleteRows(
   const view = target.object && session.viewer.profile.view(target.object)
   const returned = await session.run<{ n: string; before: string }>(
     view,
-    plan.sql,
-    plan.pack(requestsOf(session, inputs)),
+    ...plan(requestsOf(session, inputs)),
   )
   if (returned.length !== rows.length) throw miscounted(session, target)
   for (const row of byRequest(inputs, returned)) {

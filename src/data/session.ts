@@ -68,6 +68,11 @@ export class Session implements Queryable {
     return this.#tx !== undefined
   }
 
+  /** Whether its reads run outside any transaction. */
+  get standalone(): boolean {
+    return this.#standalone !== undefined
+  }
+
   /** For work that only reads: if no transaction is open yet, none will be. */
   readWithoutTransaction(options: QueryOptions = {}): void {
     if (!this.#tx) this.#standalone = options

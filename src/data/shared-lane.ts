@@ -1,7 +1,7 @@
 import { matchedGrants } from '../access/scope.ts'
 import type { View } from '../access/view.ts'
 import { viewNamed } from '../access/viewer.ts'
-import { insertEventsSql, packEvent, selectEventSql } from '../audit/append.ts'
+import { type EventSql, insertEventsSql, packCall, packedCallSql } from '../audit/append.ts'
 import type { NewEvent } from '../audit/event.ts'
 import { Coalescer } from '../db/coalescer.ts'
 import type { Text } from '../db/database.ts'
@@ -15,7 +15,7 @@ import { keyOf } from './record-id.ts'
 import { omittedColumns, rowMeta } from './row-events.ts'
 import { shapeKey, updateSql, type WriteShape } from './row-sql.ts'
 import type { DataRuntime, Session } from './session.ts'
-import { byRequest, planCache, type RowRequest, SetStatement } from './statements.ts'
+import { byRequest, planCache, type RowRequest, type SetStatement, setPlan } from './statements.ts'
 import { directShape, readUpdate } from './update.ts'
 
 // A get or a plain update is one statement that also writes its audit events, and concurrent calls of one shape
@@ -36,11 +36,10 @@ type Lane = Coalescer<RowRequest, Answer | undefined>
 const lanes = planCache<Lane>()
 
 function openLane({ db }: DataRuntime, build: (set: SetStatement) => string): Lane {
-  const set = new SetStatement()
-  const plan = set.plan(build(set))
+  const plan = setPlan(build)
   return new Coalescer(async (requests) => {
     try {
-      return byRequest(requests, await db.query<Answer>(plan.sql, plan.pack(requests)))
+      return byRequest(requests, await db.query<Answer>(...plan(requests)))
     } catch (error) {
       // Only a refusal by the server proves that nothing was written.
       if (sqlErrorOf(error)) return []
@@ -49,8 +48,16 @@ function openLane({ db }: DataRuntime, build: (set: SetStatement) => string): La
   })
 }
 
-function auditedSql({ db, audit }: DataRuntime, events: () => string): string {
-  return audit.enabled ? `, audited AS (${insertEventsSql(db, events())})` : ''
+/** Records each call that has a row in `from`, after the events that `before` makes of the call's own. */
+function auditedSql(
+  { db, audit }: DataRuntime,
+  set: SetStatement,
+  from: string,
+  before?: (call: EventSql) => EventSql,
+): string {
+  if (!audit.enabled) return ''
+  const call = packedCallSql((index) => set.eventField(index))
+  return `, audited AS (${insertEventsSql(db, `${from} r`, ...(before ? [before(call)] : []), call)})`
 }
 
 function request(
@@ -59,7 +66,7 @@ function request(
   values: readonly Text[],
   event: CallEvent,
 ): RowRequest {
-  return { viewer, key, values, event: packEvent(event(objectIdOf(key))) }
+  return { viewer, key, values, event: packCall(event(objectIdOf(key))) }
 }
 
 /** Answers with the row's JSON. */
@@ -75,10 +82,11 @@ export async function sharedGet(
   const key = keyOf(view.object, id)
   const projection = project(view, fields)
   const lane = lanes(projection, '', () =>
-    openLane(runtime, (set) => {
-      const events = () => `${selectEventSql(set.event())} FROM found r`
-      return `WITH ${fetchSql(set, projection)}${auditedSql(runtime, events)} SELECT n, json FROM found`
-    }),
+    openLane(
+      runtime,
+      (set) =>
+        `WITH ${fetchSql(set, projection)}${auditedSql(runtime, set, 'found')} SELECT n, json FROM found`,
+    ),
   )
   const found = await lane.submit(request(session, key, [], event))
   return found && (projection.final ? found.json : JSON.stringify(parseRow(projection, found.json)))
@@ -89,8 +97,8 @@ function rowEventSql(
   { catalog, settings }: DataRuntime,
   { object }: View,
   shape: WriteShape,
-  event: string,
-): string {
+  call: EventSql,
+): EventSql {
   const names = object.table.columns.map(({ name }) => name)
   const omitted = omittedColumns(catalog, object.table)
   const written = [...shape.columns, ...shape.stamps].map(({ name }) => name)
@@ -104,14 +112,15 @@ function rowEventSql(
   }
   const key = object.key.map(({ column }) => `r.before[${names.indexOf(column.name) + 1}]`)
   const meta = rowMeta(omitted, written)
-  return selectEventSql(event, {
+  return {
+    ...call,
     action: "'update'",
     object_id: key.length > 1 ? `array_to_json(ARRAY[${key.join(', ')}])` : key.join(),
     meta: meta ? quoteText(JSON.stringify(meta)) : 'NULL',
     changes: image('r.after', written),
     before: settings.audit.replay ? image('r.before', names) : 'NULL',
     after: settings.audit.replay ? image('r.after', names) : 'NULL',
-  })
+  }
 }
 
 /** Whether an update can neither wait on an index or another row, nor set off work of unknown size. */
@@ -142,11 +151,8 @@ export async function sharedUpdate(
   const lane = lanes(view, shapeKey(shape), () => {
     if (!isShareable(view, shape)) return unshared
     return openLane(runtime, (set) => {
-      const events = () => {
-        const packed = set.event()
-        return `${rowEventSql(runtime, view, shape, packed)} FROM changed r UNION ALL ${selectEventSql(packed)} FROM changed r`
-      }
-      return `WITH ${updateSql(set, targetOf(object), shape, true)}${auditedSql(runtime, events)}
+      const changed = updateSql(set, targetOf(object), shape, true)
+      return `WITH ${changed}${auditedSql(runtime, set, 'changed', (call) => rowEventSql(runtime, view, shape, call))}
         SELECT n, to_json(after) AS json, grants FROM changed`
     })
   })

@@ -56,51 +56,76 @@ export interface RowRequest {
   readonly event?: unknown[] | undefined
 }
 
-/** A compiled statement for a set of requests, which all travel in its one parameter. */
-export interface SetPlan {
-  readonly sql: string
-  pack(requests: readonly RowRequest[]): [string]
-}
+/** Gives a compiled statement's text and values for some requests. */
+export type SetPlan = (requests: readonly RowRequest[]) => [sql: string, values: Text[]]
 
-/** The requests as rows `r`, each with its values `v` and its position `n`, counted from 1. */
-export const REQUESTS = 'jsonb_array_elements($1::jsonb) WITH ORDINALITY r(v, n)'
+const UNPACKED = 'jsonb_array_elements($1::jsonb) WITH ORDINALITY r(v, n)'
 
+/**
+ * A statement for a set of requests, which are its rows `r`, each with its position `n` counted from 1. Many travel
+ * as one JSON parameter. A lone one has ordinary parameters, which spares PostgreSQL the unpacking.
+ */
 export class SetStatement extends BaseStatement {
   readonly #slots: ((request: RowRequest) => unknown)[] = []
+  readonly #lone: boolean
 
-  #slot(read: (request: RowRequest) => unknown): number {
-    return this.#slots.push(read) - 1
+  constructor(lone: boolean) {
+    super()
+    this.#lone = lone
   }
 
-  text(index: number): string {
-    return `(r.v->>${this.#slot(({ values }) => values[index])})`
+  /**
+   * The requests, for a FROM list. The planner takes any function for 100 rows, and would scan a whole table of
+   * some thousands for that many. Where each request `probes` an index, a condition that it takes for rare stops that.
+   */
+  requests(probes = false): string {
+    if (this.#lone) return '(SELECT NULL AS v, 1 AS n) r'
+    return probes ? `(SELECT * FROM ${UNPACKED} WHERE n - n = 0) r` : UNPACKED
   }
 
-  value(index: number, { type }: Column): string {
-    return `${this.text(index)}::${type.sql}`
+  /** Only the first request, for a FROM list. */
+  firstRequest(): string {
+    return this.#lone ? this.requests() : '(SELECT $1::jsonb->0 AS v OFFSET 0) r'
   }
 
-  event(): string {
-    return `r.v->${this.#slot(({ event }) => event)}`
+  #slot(read: (request: RowRequest) => unknown, sqlType: string): string {
+    const count = this.#slots.push(read)
+    return `${this.#lone ? `$${count}` : `(r.v->>${count - 1})`}::${sqlType}`
+  }
+
+  value(index: number, sqlType: string): string {
+    return this.#slot(({ values }) => values[index], sqlType)
+  }
+
+  eventField(index: number): string {
+    return this.#slot(({ event }) => event?.[index], 'text')
   }
 
   /** The condition that `columns` of the row `alias` hold the request's key. */
   keyMatch(columns: readonly Column[], alias: string): string {
     const part = ({ sql, type }: Column, index: number) =>
-      `${alias}.${sql} = (r.v->>${this.#slot(({ key }) => key[index])})::${type.sql}`
+      `${alias}.${sql} = ${this.#slot(({ key }) => key[index], type.sql)}`
     return columns.map(part).join(' AND ')
   }
 
   protected bindSubject({ index, operand }: Binding): string {
-    return `(r.v->>${this.#slot(({ viewer }) => viewer.values[index])})::${operand.sqlType}`
+    return this.#slot(({ viewer }) => viewer.values[index], operand.sqlType)
   }
 
-  plan(sql: string): SetPlan {
-    const slots = this.#slots
-    return {
-      sql,
-      pack: (requests) => [JSON.stringify(requests.map((request) => slots.map((read) => read(request))))],
-    }
+  pack(requests: readonly RowRequest[]): Text[] {
+    const rows = requests.map((request) => this.#slots.map((read) => (read(request) ?? null) as Text))
+    return (this.#lone && rows[0]) || [JSON.stringify(rows)]
+  }
+}
+
+/** Compiles each form of a statement when it is first needed. */
+export function setPlan(build: (set: SetStatement) => string): SetPlan {
+  const forms: { readonly set: SetStatement; readonly sql: string }[] = []
+  const compile = (set: SetStatement) => ({ set, sql: build(set) })
+  return (requests) => {
+    const lone = requests.length === 1
+    const { set, sql } = (forms[Number(lone)] ??= compile(new SetStatement(lone)))
+    return [sql, set.pack(requests)]
   }
 }
 

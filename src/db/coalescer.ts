@@ -4,20 +4,20 @@ interface Waiting<Request, Reply> {
   reject(error: unknown): void
 }
 
-const MAX_GROUP = 256
-
 /**
  * Gathers the requests of one turn of the event loop, and those that arrive while a statement is in flight,
  * into one run. It never waits on a timer, so a lone request loses nothing.
  */
 export class Coalescer<Request, Reply> {
   readonly #run: (requests: Request[]) => Promise<readonly Reply[]>
+  readonly #maxGroup: number
   readonly #waiting: Waiting<Request, Reply>[] = []
   #busy = false
 
   /** `run` answers with one reply for each request, in order. */
-  constructor(run: (requests: Request[]) => Promise<readonly Reply[]>) {
+  constructor(run: (requests: Request[]) => Promise<readonly Reply[]>, maxGroup = 256) {
     this.#run = run
+    this.#maxGroup = maxGroup
   }
 
   submit(request: Request): Promise<Reply> {
@@ -30,14 +30,16 @@ export class Coalescer<Request, Reply> {
   }
 
   readonly #flush = async (): Promise<void> => {
-    const group = this.#waiting.splice(0, MAX_GROUP)
-    try {
-      const replies = await this.#run(group.map(({ request }) => request))
-      for (const [index, { resolve }] of group.entries()) resolve(replies[index] as Reply)
-    } catch (error) {
-      for (const { reject } of group) reject(error)
+    // The next group leaves before this one's replies are acted on, so that the database and Node both have work.
+    while (this.#waiting.length > 0) {
+      const group = this.#waiting.splice(0, this.#maxGroup)
+      try {
+        const replies = await this.#run(group.map(({ request }) => request))
+        for (const [index, { resolve }] of group.entries()) resolve(replies[index] as Reply)
+      } catch (error) {
+        for (const { reject } of group) reject(error)
+      }
     }
-    if (this.#waiting.length > 0) setImmediate(this.#flush)
-    else this.#busy = false
+    this.#busy = false
   }
 }

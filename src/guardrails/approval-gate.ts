@@ -28,6 +28,8 @@ export type Evidence = {
   readonly idempotencyKey?: string | undefined
   /** A retry has been given the result of that run. */
   readonly collected?: boolean
+  /** Only in a brief listing: the preview has been left out. */
+  readonly abridged?: true
 }
 
 export interface ApprovalRequest {

@@ -1,13 +1,13 @@
 import { newCallId } from '../audit/origin.ts'
 import type { Approval, ApprovalQuery, ApprovalRecord, Approvals, Decision } from '../contract/approval.ts'
 import type { Page } from '../contract/data.ts'
-import { EngineError } from '../contract/errors.ts'
+import { EngineError, invalidRequest } from '../contract/errors.ts'
 import type { Actor, Caller, Principal } from '../contract/identity.ts'
 import { checkCount, checkKeys } from '../data/query-checks.ts'
 import type { DataRuntime } from '../data/session.ts'
 import { type ApprovalGate, evidenceOf } from './approval-gate.ts'
 import { statusOf } from './approval-store.ts'
-import { approvalFor, concerns, wholeApproval } from './approval-view.ts'
+import { approvalFor, concernQuery, concerns, wholeApproval } from './approval-view.ts'
 
 interface QueueDeps {
   /** Asked each time, since the catalog can be reloaded. */
@@ -19,7 +19,7 @@ interface QueueDeps {
 type Outcome = 'approved' | 'rejected'
 
 const STATUSES = ['pending', 'approved', 'rejected', 'executed', 'failed', 'expired']
-/** How many of a backend's pages one listing reads, for a caller whom few entries concern. */
+/** How many pages one listing reads from a backend that gives entries which were not asked for. */
 const MAX_SCANS = 20
 
 export function unknownApproval(): EngineError {
@@ -63,33 +63,27 @@ export function createApprovalQueue({ current, run }: QueueDeps): Approvals {
   async function query(request: ApprovalQuery = {}, caller?: Caller): Promise<Page<Approval>> {
     const { runtime, gate } = current()
     const { limits } = runtime.settings
-    checkKeys(request, ['status', 'approvalKey', 'runId', 'limit', 'cursor'], 'A query')
+    checkKeys(request, ['status', 'approvalKey', 'runId', 'brief', 'limit', 'cursor'], 'A query')
     checkCount('limit', request.limit, 1, limits.maxPageRows)
     const { status, approvalKey, limit = limits.defaultPageRows } = request
-    if (status !== undefined && !STATUSES.includes(status)) {
-      throw new EngineError('request.invalid', {
-        message: 'That is not a status.',
-        hint: `Use ${STATUSES.join(', ')}.`,
-      })
-    }
+    if (status !== undefined && !STATUSES.includes(status))
+      throw invalidRequest('That is not a status.', `Use ${STATUSES.join(', ')}.`)
     const wanted = (entry: ApprovalRecord) =>
       (!status || statusOf(entry) === status) && (!caller || concerns(runtime, caller, entry))
-    const entries: ApprovalRecord[] = []
-    let nextCursor = request.cursor
     if (approvalKey !== undefined) {
       const entry = isApprovalKey(approvalKey) ? await gate.backend().get(approvalKey) : undefined
       return { rows: entry && wanted(entry) ? [await show(entry, caller)] : [] }
     }
-    const tenantId = caller && (caller.subject.tenantId ?? null)
-    for (let scans = 0; scans < MAX_SCANS && entries.length < limit && (scans === 0 || nextCursor); scans++) {
-      const page = await gate
-        .backend()
-        .list({ ...request, tenantId, cursor: nextCursor, limit: limit - entries.length })
-      entries.push(...page.rows.filter(wanted))
-      nextCursor = page.nextCursor
-    }
+    const narrowed = { ...request, ...(caller && concernQuery(runtime, caller)) }
     const rows: Approval[] = []
-    for (const entry of entries) rows.push(await show(entry, caller))
+    let nextCursor = request.cursor
+    for (let scans = 0; scans < MAX_SCANS; scans++) {
+      const page = await gate.backend().list({ ...narrowed, cursor: nextCursor, limit: limit - rows.length })
+      const entries = page.rows.filter(wanted)
+      for (const entry of entries) rows.push(await show(entry, caller))
+      nextCursor = page.nextCursor
+      if (!nextCursor || entries.length === page.rows.length) break
+    }
     return { rows, ...(nextCursor && { nextCursor }) }
   }
 
@@ -138,9 +132,7 @@ export function createApprovalQueue({ current, run }: QueueDeps): Approvals {
     given?: string | Decision,
   ) {
     const id = typeof by === 'string' ? by : by?.id
-    if (typeof id !== 'string' || id === '') {
-      throw new EngineError('request.invalid', { message: 'A decision needs the name of who made it.' })
-    }
+    if (typeof id !== 'string' || id === '') throw invalidRequest('A decision needs the name of who made it.')
     const { revision, reason }: Decision = typeof given === 'string' ? { reason: given } : (given ?? {})
     const entry = await load(key)
     checkOpen(entry, revision ?? entry.revision)

@@ -1,8 +1,13 @@
 import type { ApprovalRecord, ApprovalStatus, ApprovalsBackend } from '../contract/approval.ts'
-import { EngineError } from '../contract/errors.ts'
+import { invalidRequest } from '../contract/errors.ts'
 import type { Database, Queryable, Text } from '../db/database.ts'
+import { arrayText } from '../db/sql.ts'
+import type { Preview } from './preview.ts'
 
 const OPEN: readonly ApprovalStatus[] = ['pending', 'approved', 'rejected']
+const MAX_BRIEF_CHANGES = 100
+/** A page ends with the entry that takes it past this. */
+const PAGE_BYTES = 8 * 2 ** 20
 
 /** Expiry is read off the clock, so no engine has to sweep for it. */
 export function statusOf({ status, expiresAt }: ApprovalRecord): ApprovalStatus {
@@ -13,10 +18,42 @@ function readCursor(cursor: string): [requestedAt: string, approvalKey: string] 
   const [, requestedAt, approvalKey] =
     /^(\S+Z) ([\da-f]{64})$/.exec(Buffer.from(cursor, 'base64url').toString()) ?? []
   if (requestedAt && approvalKey && !Number.isNaN(Date.parse(requestedAt))) return [requestedAt, approvalKey]
-  throw new EngineError('request.invalid', {
-    message: 'The cursor is not valid.',
-    hint: 'Send nextCursor unchanged.',
+  throw invalidRequest('The cursor is not valid.', 'Send nextCursor unchanged.')
+}
+
+function audienceText(ids: readonly string[], roles: readonly string[]): string {
+  return arrayText([...ids.map((id) => `id ${id}`), ...roles.map((role) => `role ${role}`)])
+}
+
+function briefText(entry: ApprovalRecord): Text {
+  const changes = (entry.evidence.preview as Preview | null)?.changes.length ?? 0
+  if (changes <= MAX_BRIEF_CHANGES) return null
+  return JSON.stringify({
+    ...entry,
+    result: undefined,
+    evidence: { ...entry.evidence, preview: null, abridged: true },
   })
+}
+
+function rowOf(entry: ApprovalRecord): Record<string, Text> {
+  const { actor, subject, rules } = entry
+  const text = JSON.stringify(entry)
+  return {
+    approval_key: entry.approvalKey,
+    revision: String(entry.revision),
+    status: entry.status,
+    tenant_id: subject.tenantId ?? null,
+    run_id: entry.runId ?? null,
+    requested_at: entry.requestedAt,
+    expires_at: entry.expiresAt,
+    audience: audienceText(
+      [actor.id, subject.id, ...rules.flatMap(({ approverIds = [] }) => approverIds)],
+      rules.flatMap(({ approverRoles = [] }) => approverRoles),
+    ),
+    entry_bytes: String(Buffer.byteLength(text)),
+    entry: text,
+    brief: briefText(entry),
+  }
 }
 
 /** The default backend. Given a transaction as `via`, it reads and writes inside it. */
@@ -32,33 +69,21 @@ export function postgresApprovals(db: Database, via: Queryable = db): ApprovalsB
     },
 
     async swap(expected, next) {
-      const { approvalKey, revision, status, subject, runId, requestedAt, expiresAt } = next
-      const values = [
-        approvalKey,
-        String(revision),
-        status,
-        subject.tenantId ?? null,
-        runId ?? null,
-        requestedAt,
-        expiresAt,
-        JSON.stringify(next),
+      const row = rowOf(next)
+      const values = Object.values(row)
+      const [columns, places] = [
+        Object.keys(row).join(', '),
+        values.map((_, index) => `$${index + 1}`).join(', '),
       ]
-      const columns = 'revision, status, tenant_id, run_id, requested_at, expires_at, entry'
-      const rows = expected
-        ? await via.query(
-            `UPDATE ${table} SET (${columns}) = ($2, $3, $4, $5, $6, $7, $8)
-            WHERE approval_key = $1 AND revision = $9 AND status = $10 RETURNING 1`,
-            [...values, String(expected.revision), expected.status],
-          )
-        : await via.query(
-            `INSERT INTO ${table} (approval_key, ${columns}) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
-            ON CONFLICT DO NOTHING RETURNING 1`,
-            values,
-          )
+      const sql = expected
+        ? `UPDATE ${table} SET (${columns}) = (${places}) WHERE approval_key = $1
+           AND revision = $${values.push(String(expected.revision))} AND status = $${values.push(expected.status)}`
+        : `INSERT INTO ${table} (${columns}) VALUES (${places}) ON CONFLICT DO NOTHING`
+      const rows = await via.query(`${sql} RETURNING 1`, values)
       return rows.length > 0
     },
 
-    async list({ status, runId, tenantId, cursor, limit = 50 }) {
+    async list({ status, runId, tenantId, naming, brief, cursor, limit = 50 }) {
       const values: Text[] = []
       const bind = (value: string) => `$${values.push(value)}`
       const conditions = ['TRUE']
@@ -67,19 +92,25 @@ export function postgresApprovals(db: Database, via: Queryable = db): ApprovalsB
       if (status === 'expired' || (status && OPEN.includes(status))) {
         conditions.push(`expires_at ${status === 'expired' ? '<=' : '>'} ${bind(new Date().toISOString())}`)
       }
-      if (runId !== undefined) conditions.push(`run_id = ${bind(runId)}`)
+      if (runId !== undefined) conditions.push(runId.includes('\0') ? 'FALSE' : `run_id = ${bind(runId)}`)
       if (tenantId !== undefined)
         conditions.push(tenantId === null ? 'tenant_id IS NULL' : `tenant_id = ${bind(tenantId)}`)
+      if (naming) conditions.push(`audience && ${bind(audienceText(naming.ids, naming.roles))}`)
       if (cursor !== undefined)
         conditions.push(`(requested_at, approval_key) < (${readCursor(cursor).map(bind).join(', ')})`)
-      const found = await via.query<{ entry: string }>(
-        `SELECT entry FROM ${table} WHERE ${conditions.join(' AND ')}
-        ORDER BY requested_at DESC, approval_key DESC LIMIT ${bind(String(limit + 1))}`,
+      const [entry, bytes] = brief
+        ? ['coalesce(brief, entry)', 'coalesce(octet_length(brief::text), entry_bytes)']
+        : ['entry', 'entry_bytes']
+      const newestFirst = 'ORDER BY requested_at DESC, approval_key DESC'
+      const found = await via.query<{ entry: Text }>(
+        `SELECT CASE WHEN sum(${bytes}) OVER (${newestFirst}) - ${bytes} < ${PAGE_BYTES} THEN ${entry} END AS entry
+         FROM (SELECT * FROM ${table} WHERE ${conditions.join(' AND ')} ${newestFirst}
+           LIMIT ${bind(String(limit + 1))}) page ${newestFirst}`,
         values,
         { unprepared: true },
       )
-      const rows = found.slice(0, limit).map(parse)
-      const last = found.length > limit ? rows.at(-1) : undefined
+      const rows = found.slice(0, limit).flatMap(({ entry }) => (entry === null ? [] : parse({ entry })))
+      const last = found.length > rows.length ? rows.at(-1) : undefined
       return {
         rows,
         ...(last && {

@@ -1,4 +1,4 @@
-import type { Approval, ApprovalRecord, ApprovalRule } from '../contract/approval.ts'
+import type { Approval, ApprovalRecord, ApprovalRule, BackendQuery } from '../contract/approval.ts'
 import { type Caller, hasAnyRole, hasScope, type Principal } from '../contract/identity.ts'
 import { decodeChange } from '../data/images.ts'
 import type { DataRuntime } from '../data/session.ts'
@@ -11,13 +11,14 @@ import { changesOf } from './preview.ts'
 /** An entry in full, for a host. */
 export function wholeApproval({ catalog }: DataRuntime, entry: ApprovalRecord): Approval {
   const { evidence: _evidence, result: _result, ...facts } = entry
-  const { preview } = evidenceOf(entry)
+  const { preview, abridged } = evidenceOf(entry)
   const changes = preview && changesOf(catalog, preview)
   return {
     ...facts,
     status: statusOf(entry),
     reason: reasonOf(entry),
     preview: changes?.map(decodeChange) ?? null,
+    ...(abridged && { abridged }),
     jobs: preview?.jobs ?? [],
     warnings: blindSpots(changes ?? [], () => true),
   }
@@ -47,17 +48,32 @@ function obstacle(runtime: DataRuntime, caller: Caller, entry: ApprovalRecord): 
   return undefined
 }
 
+function mayApprove(caller: Caller): boolean {
+  return caller.actor.onBehalfOf === undefined && hasScope(caller, 'approvals:decide')
+}
+
+function oversees({ settings }: DataRuntime, caller: Caller): boolean {
+  return mayApprove(caller) && hasAnyRole(caller.subject, settings.approvals.approverRoles)
+}
+
 /** Whether the entry exists at all, for this caller. */
 export function concerns(runtime: DataRuntime, caller: Caller, entry: ApprovalRecord): boolean {
-  const { subject, actor } = caller
+  const { subject } = caller
   if (subject.tenantId !== entry.subject.tenantId) return false
-  const approves =
-    hasAnyRole(subject, runtime.settings.approvals.approverRoles) ||
-    entry.rules.some((rule) => satisfies(runtime, subject, rule))
   return (
     isParty(caller, entry) ||
-    (approves && actor.onBehalfOf === undefined && hasScope(caller, 'approvals:decide'))
+    oversees(runtime, caller) ||
+    (mayApprove(caller) && entry.rules.some((rule) => satisfies(runtime, subject, rule)))
   )
+}
+
+/** What a backend can select by, of the entries that concern a caller. */
+export function concernQuery(runtime: DataRuntime, caller: Caller): BackendQuery {
+  const { subject, actor } = caller
+  const tenantId = subject.tenantId ?? null
+  if (oversees(runtime, caller)) return { tenantId }
+  const ids = actor.onBehalfOf === undefined ? [subject.id, actor.id] : [subject.id]
+  return { tenantId, naming: { ids, roles: mayApprove(caller) ? subject.roles : [] } }
 }
 
 /** An entry that concerns a network caller, through that caller's own grants. */
@@ -81,7 +97,7 @@ export async function approvalFor(
   return {
     ...whole,
     subject: { id, roles, ...(tenantId !== undefined && { tenantId }) },
-    args: party || seesAll ? whole.args : {},
+    args: party || (seesAll && !whole.abridged) ? whole.args : {},
     preview: preview && maskChanges(runtime.catalog, visible, party ? mask : undefined),
     jobs: seesAll && !party ? whole.jobs : whole.jobs.map(({ job }) => ({ job, payload: null })),
     warnings: blindSpots(changes, (name) => visible.some(({ object }) => object === name)),

@@ -1,6 +1,6 @@
 import type { Catalog, Column } from '../catalog/model.ts'
 import { keyColumns, type RowChange } from '../data/images.ts'
-import { changesOf, isIgnored, type Preview, UUID, wordsOf } from './preview.ts'
+import { changesOf, isIgnored, namingColumns, type Preview, UUID, wordsOf } from './preview.ts'
 
 const TIME = String.raw`\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?`
 const IS_TIME = new RegExp(`^${TIME}$`)
@@ -17,15 +17,22 @@ function timeOf(text: string): number {
   return Date.parse(zoned.replace(' ', 'T'))
 }
 
+/** Whether a number is the time `atMs`, in seconds or milliseconds since 1970. */
+function isClock(text: string, atMs: number): boolean {
+  return /^\d+$/.test(text) && [1, 1_000].some((unitMs) => Math.abs(Number(text) * unitMs - atMs) <= SLACK_MS)
+}
+
 /** Compares two runs of one call, allowing only for the keys that each made and for the passing of time. */
 class Comparison {
   /** From each key that the first run made to the one that the second made in its place. */
   readonly #newKeys = new Map<string, Set<string>>()
-  readonly #elapsedMs: number
+  readonly #shownAtMs: number
+  readonly #nowAtMs: number
   readonly #borrowed: ReadonlySet<string>
 
   constructor(shown: Preview, now: Preview) {
-    this.#elapsedMs = now.atMs - shown.atMs
+    this.#shownAtMs = shown.atMs
+    this.#nowAtMs = now.atMs
     this.#borrowed = new Set([...shown.borrowed, ...now.borrowed])
     this.pairKeys(shown.callId, now.callId)
   }
@@ -60,8 +67,9 @@ class Comparison {
 
   #sameToken(shown: string, now: string, mayHoldKey: boolean): boolean {
     if (shown === now || (mayHoldKey && this.#newKeys.get(shown)?.has(now))) return true
+    if (isClock(shown, this.#shownAtMs) && isClock(now, this.#nowAtMs)) return true
     if (!IS_TIME.test(shown) || !IS_TIME.test(now)) return false
-    return Math.abs(timeOf(now) - timeOf(shown) - this.#elapsedMs) <= SLACK_MS
+    return Math.abs(timeOf(now) - timeOf(shown) - (this.#nowAtMs - this.#shownAtMs)) <= SLACK_MS
   }
 }
 
@@ -72,14 +80,14 @@ function isReference({ table, object }: RowChange, column: Column): boolean {
   )
 }
 
-/** The columns of a created row whose values are new each time: its own key, and what the database fills in. */
+/** The columns of a created row whose values are new each time: what names it, and what the database fills in. */
 function madeColumns(change: RowChange): Column[] {
   if (change.operation !== 'create') return []
-  const key = keyColumns(change)
+  const naming = namingColumns(change)
   return change.table.columns.filter((column) => {
     if (isReference(change, column)) return false
     const filled = !change.written.includes(column.name) && (column.hasDefault || column.generated)
-    return filled || key.includes(column)
+    return filled || naming.includes(column)
   })
 }
 

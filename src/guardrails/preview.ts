@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto'
 import type { RowImage } from '../audit/event.ts'
-import type { Catalog, DataObject, Field } from '../catalog/model.ts'
+import type { Catalog, Column, DataObject, Field } from '../catalog/model.ts'
 import type { EnqueuedJob, Operation, Row } from '../contract/data.ts'
 import { jsonText } from '../contract/result.ts'
 import { keyColumns, objectIdOf, type RowChange, textsOf } from '../data/images.ts'
@@ -60,10 +60,21 @@ function digestFetched({ fetched, changes, runtime }: Session): string {
 }
 
 export const UUID = String.raw`[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}`
+const HAS_UUID = new RegExp(UUID, 'i')
 const WORD = new RegExp(String.raw`${UUID}|[\p{L}\p{N}]+`, 'gu')
 
 export function wordsOf(text: string): string[] {
   return text.toLowerCase().match(WORD) ?? []
+}
+
+/** What names a created row: its key, and any unique column that holds a UUID or that a trigger may have filled. */
+export function namingColumns(change: RowChange): Column[] {
+  const { operation, table, after, written } = change
+  if (operation !== 'create') return []
+  const key = keyColumns(change)
+  const isCode = ({ name, unique }: Column) =>
+    unique && (written.includes(name) ? HAS_UUID.test(after?.[name] ?? '') : table.hasTriggers)
+  return table.columns.filter((column) => key.includes(column) || isCode(column))
 }
 
 function borrowedWords({ changes, answers }: Session): string[] {
@@ -71,10 +82,7 @@ function borrowedWords({ changes, answers }: Session): string[] {
   const borrowed = new Set<string>()
   let next = 0
   for (const [index, change] of changes.entries()) {
-    const given =
-      change.operation === 'create'
-        ? keyColumns(change).filter(({ name }) => change.written.includes(name))
-        : []
+    const given = namingColumns(change).filter(({ name }) => change.written.includes(name))
     if (given.length === 0) continue
     for (; (answers[next]?.changesBefore ?? Number.POSITIVE_INFINITY) <= index; next++) {
       for (const word of wordsOf(jsonText(answers[next]?.value))) read.add(word)

@@ -3,11 +3,17 @@ import { onPostgres } from '../support/database.ts'
 import { startEngine } from '../support/engine.ts'
 import { admin, objects, otherRep, rep, rows, sql } from './shop.ts'
 
+const host = {
+  name: 'host',
+  fields: [{ name: 'address', type: 'string', primary: true }],
+  permissions: { admin: { read: 'all' } },
+}
+
 let app
 beforeAll(async () => {
   app = await startEngine({
-    sql,
-    objects,
+    sql: `${sql}; CREATE TABLE host (address inet PRIMARY KEY); INSERT INTO host VALUES ('10.0.0.1')`,
+    objects: [...objects, host],
     config: { limits: { lockTimeoutMs: 20_000, statementTimeoutMs: 30_000 } },
   })
 })
@@ -96,4 +102,26 @@ test('a shared update leaves the same reply and event as one that runs alone', a
     return { reply, event }
   }
   expect(await run({})).toEqual(await run({ idempotencyKey: 'alone' }))
+})
+
+test('searches at once give what each gives alone, whoever asks and whichever fails', async () => {
+  const searches = [rep, otherRep, { ...rep, id: 'rep-2' }, admin].flatMap((subject) =>
+    ['100', '300', '50', '7'].map(
+      (total) => () =>
+        app.call(subject, 'search_records', { object: 'invoice', filter: { total }, limit: 1 }),
+    ),
+  )
+  const alone: unknown[] = []
+  for (const search of searches) alone.push(await search())
+  expect(new Set(alone.map((page) => JSON.stringify(page))).size).toBeGreaterThan(4)
+  expect(await Promise.all(searches.map((search) => search()))).toEqual(alone)
+
+  const byAddress = (address) => app.call(admin, 'search_records', { object: 'host', filter: { address } })
+  const replies = await Promise.all(['10.0.0.1', '10.0.0.1', 'no address', '10.0.0.2'].map(byAddress))
+  expect(replies.map((reply) => reply.rows?.length ?? reply.error.code)).toEqual([
+    1,
+    1,
+    'data.invalidValue',
+    0,
+  ])
 })
