@@ -80,7 +80,7 @@ function keepOwnLocation(root: string): Plugin {
           const __weaveUrl = new URL(${JSON.stringify(`${TO_ROOT}/${fromRoot}`)}, __weaveOutputUrl).href;
           const __weaveFile = process.getBuiltinModule('node:url').fileURLToPath(__weaveUrl);
           const __weaveFolder = process.getBuiltinModule('node:path').dirname(__weaveFile);`
-        return { contents: `${location}\n${code}` }
+        return { contents: `${location}\n${code.replace(/^#!.*/, '')}` }
       })
     },
   }

@@ -89,6 +89,7 @@ test.each([
   [{ auth: { source: { undefined: alice } } }, 'auth.source[key 1]', /environment variable/],
   [{ auth: { source: { 'sk-1': { ...alice, tenant: 'a' } } } }, 'auth.source[key 1].tenant', /"tenantId"/],
   [{ auth: { jwt: { issuer: 'https://example.com' } } }, 'auth.jwt.audience', /required/],
+  [{ auth: { jwt: { issuer: 'example.com', audience: 'api' } } }, 'auth.jwt.issuer', /jwksUrl/],
   [
     { adapters: { mcp: { identities: { bob: { id: 'bob', roles: 'admin' } } } } },
     'adapters.mcp.identities.bob.roles',

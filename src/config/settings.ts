@@ -69,7 +69,17 @@ function withAbsoluteFolder(url: string): string {
   return folder ? `pglite:${resolve(folder)}` : url
 }
 
-function reportContradictions({ audit, approvals: { notify }, limits }: Settings, report: Report): void {
+function reportContradictions(
+  { auth: { jwt }, audit, approvals: { notify }, limits }: Settings,
+  report: Report,
+): void {
+  if (jwt && !jwt.jwksUrl && !/^https?:\/\//i.test(jwt.issuer)) {
+    report(
+      'auth.jwt.issuer',
+      'This is no URL, so its signing keys cannot be found.',
+      'Give the full URL, or add "jwksUrl".',
+    )
+  }
   if (audit.replay && !audit.enabled) {
     report(
       'subsystems.audit.replay',

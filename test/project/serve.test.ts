@@ -34,7 +34,7 @@ test('a build runs elsewhere with no sources, shares modules, and finds files be
     'lib/counter.ts': 'export const counter = { calls: 0 }',
     'data/note.txt': 'from a file',
     'tools/count.ts': `import { counter } from '../lib/counter.js'\n${toolSource('count', 'counter')}`,
-    'tools/note.ts': `import { readFileSync } from 'node:fs'\n${toolSource('note', `{ text: readFileSync(new URL('../data/note.txt', import.meta.url), 'utf8') }`)}`,
+    'tools/note.ts': `#!/usr/bin/env node\nimport { readFileSync } from 'node:fs'\n${toolSource('note', `{ text: readFileSync(new URL('../data/note.txt', import.meta.url), 'utf8') }`)}`,
     'tools/old.cjs': toolSource('old', `{ folder: require('node:path').basename(__dirname) }`).replace(
       'export default',
       'module.exports =',

@@ -25,10 +25,10 @@ export const commands = [
     needs: 'engine',
     async run({ engine, options: { status, limit, json }, terminal }) {
       const entries: Approval[] = []
-      for await (const entry of eachEntry(
-        engine.tools.executor.approvals,
-        status === 'all' ? {} : { status },
-      )) {
+      for await (const entry of eachEntry(engine.tools.executor.approvals, {
+        ...(status !== 'all' && { status }),
+        brief: !json,
+      })) {
         if (entries.length === limit) {
           terminal.warn(`There are more than these ${limit}. Raise --limit to see them.`)
           break
@@ -126,8 +126,8 @@ async function findEntry(approvals: Approvals, key: string): Promise<Approval> {
   // The settled entries are many, so they are searched only when no pending one fits.
   for (const query of [{ status: 'pending' }, {}] as const) {
     if (found.length > 0) break
-    for await (const entry of eachEntry(approvals, query))
-      if (entry.approvalKey.startsWith(key)) found.push(entry)
+    for await (const { approvalKey } of eachEntry(approvals, { ...query, brief: true }))
+      if (approvalKey.startsWith(key)) found.push(...(await approvals.query({ approvalKey })).rows)
   }
   if (found.length > 1)
     throw new CommandError(`${found.length} approval keys start with "${key}".`, 'Give more of the key.')
