@@ -10,8 +10,8 @@ import type { CallData, StepPart, Usage } from '../contract/agent-graph.ts'
 /** What `doGenerate` gives. Specification v2 has a bare finish reason and flat usage. */
 export interface Generated {
   readonly content: readonly LanguageModelV3Content[]
-  readonly finishReason: LanguageModelV3FinishReason | string
-  readonly usage: LanguageModelV3Usage | LanguageModelV2Usage
+  readonly finishReason?: LanguageModelV3FinishReason | string | undefined
+  readonly usage?: LanguageModelV3Usage | LanguageModelV2Usage | undefined
 }
 
 export interface Reply {
@@ -28,7 +28,7 @@ export interface Delta {
 
 type Words = Extract<LanguageModelV3Content, { type: 'text' | 'reasoning' }>
 
-export function toReply({ content, finishReason, usage }: Generated): Reply {
+export function toReply({ content, finishReason = 'stop', usage }: Generated): Reply {
   const parts: StepPart[] = []
   const calls: CallData[] = []
   for (const part of content) {
@@ -42,7 +42,8 @@ export function toReply({ content, finishReason, usage }: Generated): Reply {
       calls.push({
         kind: 'call',
         tool: part.toolName,
-        input: part.input,
+        // The specification asks for JSON text, but a hand-written model often gives the object itself.
+        input: typeof part.input === 'string' ? part.input : JSON.stringify(part.input ?? {}),
         toolCallId,
         metadata: part.providerMetadata,
       })
@@ -52,7 +53,7 @@ export function toReply({ content, finishReason, usage }: Generated): Reply {
   return { parts, calls, finishReason: reason, usage: toUsage(usage) }
 }
 
-function toUsage(usage: Generated['usage']): Usage {
+function toUsage(usage: Generated['usage'] = { inputTokens: 0, outputTokens: 0, totalTokens: 0 }): Usage {
   const total = (tokens: number | undefined | { total: number | undefined }) =>
     (typeof tokens === 'object' ? tokens.total : tokens) || 0
   const [inputTokens, outputTokens] = [total(usage.inputTokens), total(usage.outputTokens)]
@@ -103,7 +104,7 @@ function isMadeUp({ finishReason, usage }: Omit<Generated, 'content'>): boolean 
   const hasNoReason =
     typeof finishReason === 'string'
       ? finishReason === 'unknown'
-      : finishReason.unified === 'other' && !finishReason.raw
+      : finishReason?.unified === 'other' && !finishReason.raw
   return hasNoReason && toUsage(usage).outputTokens === 0
 }
 

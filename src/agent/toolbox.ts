@@ -26,6 +26,9 @@ interface AttemptOptions extends LocalCall {
 type Entry = Pick<Tool, 'name' | 'description' | 'inputSchema' | 'annotations'> &
   ({ readonly link: EngineLink } | { readonly local: Tool })
 
+/** What every model provider accepts. */
+const TOOL_NAME = /^[A-Za-z_][\w-]{0,63}$/
+
 /** Refusals that come before the engine looks at the idempotency key. */
 const NOT_LOOKED_AT = new Set(['engine.unavailable', 'engine.overloaded', 'mcp.rate.limited'])
 
@@ -95,6 +98,11 @@ function toEntry(definition: AnyToolDefinition): Entry {
   if (isGoverned(definition)) return { ...definition, link: definition[ENGINE_LINK] }
   try {
     const local = normalizeTool(definition)
+    if (!TOOL_NAME.test(local.name)) {
+      throw new Error(
+        `Tool ${JSON.stringify(local.name)}: Its name must be up to 64 letters, digits, "_" and "-", and start with a letter.`,
+      )
+    }
     if (local.auth === 'admin') {
       throw new Error(`Tool "${local.name}" needs the admin token, which only an engine can check.`)
     }

@@ -7,6 +7,8 @@ import { toolInput } from './tool-input.ts'
 import { assertToolDefinition } from './tool-options.ts'
 import { toolOutput } from './tool-output.ts'
 
+const ENGINE_NAME = /^[a-z][a-z0-9_]{0,63}$/
+
 const tools = new WeakMap<object, Tool>()
 
 /** Turns a definition in any of the three spellings into a `Tool`. Throws with the reason if it cannot. */
@@ -36,8 +38,13 @@ export function normalizeTool(definition: unknown): Tool {
   return tool
 }
 
-/** Throws unless the tool's JSON Schemas are valid. It loads the validator, so built-in tools skip it. */
+/** Throws unless an engine can take the tool's name and JSON Schemas. It loads the validator, so built-in tools skip it. */
 export function checkTool({ name, definition }: Tool): void {
+  if (!ENGINE_NAME.test(name)) {
+    throw new Error(
+      `Tool ${JSON.stringify(name)}: Its name must match ^[a-z][a-z0-9_]*$ and have at most 64 characters, such as "refund_order".`,
+    )
+  }
   for (const [key, schema] of [inputOf(definition), ['outputSchema', definition.outputSchema] as const]) {
     if (isObject(schema) && !isStandardSchema(schema)) explained(name, key, () => checkJsonSchema(schema))
   }

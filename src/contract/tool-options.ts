@@ -4,7 +4,6 @@ import type { AnyToolDefinition } from './tool.ts'
 
 type Rule = readonly [accepts: (value: unknown) => boolean, expected: string]
 
-const NAME = /^[a-z][a-z0-9_]{0,63}$/
 /** What OAuth allows in a scope, which is also what a `WWW-Authenticate` header can carry. */
 export const SCOPE = /^[\x21\x23-\x5B\x5D-\x7E]+$/
 const LONGEST_TIMER_MS = 2 ** 31 - 1
@@ -56,7 +55,6 @@ export function assertToolDefinition(definition: unknown): asserts definition is
   }
   const { name, annotations } = definition
   const mistakes = [
-    ...nameMistakes(name),
     ...optionMistakes(definition, OPTIONS, 'option'),
     ...(isObject(annotations) ? optionMistakes(annotations, ANNOTATIONS, 'annotation') : []),
     ...combinationMistakes(definition),
@@ -66,12 +64,6 @@ export function assertToolDefinition(definition: unknown): asserts definition is
       `${typeof name === 'string' ? `Tool ${JSON.stringify(name)}` : 'Tool'}: ${mistakes.join(' ')}`,
     )
   }
-}
-
-function nameMistakes(name: unknown): string[] {
-  if (name === undefined) return ['It needs a "name".']
-  if (typeof name !== 'string' || NAME.test(name)) return []
-  return ['Its name must match ^[a-z][a-z0-9_]*$ and have at most 64 characters, such as "refund_order".']
 }
 
 function optionMistakes(options: JsonObject, rules: Readonly<Record<string, Rule>>, kind: string): string[] {
@@ -89,11 +81,12 @@ function optionMistakes(options: JsonObject, rules: Readonly<Record<string, Rule
 }
 
 function combinationMistakes(definition: JsonObject): string[] {
-  const { description, auth = 'identity', delegable, requiredScope, roles } = definition
+  const { name, description, auth = 'identity', delegable, requiredScope, roles } = definition
   const spelling = ['inputSchema', 'handler', 'schema', 'execute'].filter(
     (key) => definition[key] !== undefined,
   )
   return [
+    name === undefined && 'It needs a "name".',
     description === undefined && 'It needs a "description", which tells a model when to use it.',
     !['inputSchema,handler', 'schema,execute'].includes(spelling.join()) &&
       'It needs either "inputSchema" with "handler", or "schema" with "execute".',

@@ -24,6 +24,29 @@ const never = () => new Promise(() => {})
 const kindsOf = (agent) => agent.getGraph().nodes.map((node) => node.kind)
 
 describe('a run', () => {
+  test.each(['lookupOrder', 'lookup-order', 'get_order'])('takes a tool named %s', async (name) => {
+    const model = scriptedModel([call(name, { id: 'a' }), 'Done.'])
+    const { steps } = await new Agent({ model, tools: [{ ...lookupOrder, name }] }).run('Look')
+    expect(steps[0].calls).toMatchObject([{ tool: name, outcome: 'ok' }])
+  })
+
+  test('refuses a tool name that providers would', () => {
+    const tools = [{ ...lookupOrder, name: 'look up' }]
+    expect(() => new Agent({ model: scriptedModel([]), tools })).toThrow('Its name must be')
+  })
+
+  test('takes a hand-written model that gives only content, with arguments as an object', async () => {
+    const parts = [
+      { type: 'tool-call', toolName: 'lookup_order', input: { id: 'a' } },
+      { type: 'text', text: 'Done.' },
+    ]
+    const model = { ...scriptedModel([]), doGenerate: async () => ({ content: [parts.shift()] }) }
+    expect(await new Agent({ model, tools: [lookupOrder] }).run('Look')).toMatchObject({
+      text: 'Done.',
+      steps: [{ calls: [{ args: { id: 'a' }, outcome: 'ok' }] }, {}],
+    })
+  })
+
   test.each(['v2', 'v3', 'v4'])(
     'calls a tool and answers, with a model of specification %s',
     async (version) => {
