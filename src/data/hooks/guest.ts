@@ -73,6 +73,7 @@ export const GUEST_SOURCE = `(() => {
       typeof part === 'object' && !(part instanceof Error) ? stringify(part) : String(part)).join(' ').slice(0, 2000))
   }
   globalThis.console = { log, info: log, warn: log, error: log, debug: log }
+  const commonJs = globalThis.module = { exports: globalThis.exports = {} }
 
   function outcomeOf(thrown) {
     if (failures.has(thrown)) return { kind: 'requestFailed', id: failures.get(thrown).id }
@@ -84,7 +85,10 @@ export const GUEST_SOURCE = `(() => {
   }
 
   async function run(module, { hook, input }) {
-    const exports = await module
+    const { default: grouped = {}, ...named } = await module
+    // What is not an object of hooks keeps the name "default", and start-up refuses it.
+    const hooksIn = (value) => (value?.constructor === Object ? value : { default: value })
+    const exports = { ...hooksIn(commonJs.exports), ...hooksIn(grouped), ...named }
     if (!hook) return () => Object.fromEntries(Object.keys(exports).map((name) => [name, typeof exports[name]]))
     const setsValues = hook.startsWith('before') && input.data
     const ctx = {

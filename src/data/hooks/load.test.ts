@@ -31,11 +31,20 @@ describe('loading', () => {
   })
 
   test.each([
+    'export default { beforeUpdate: () => ({ n: 1 }) }',
+    'module.exports = { beforeUpdate: () => ({ n: 1 }) }',
+    'exports.beforeUpdate = () => ({ n: 1 })',
+  ])('%j gives its hook', async (code) => {
+    const { update, problems } = await load(code)
+    expect([problems, await update()]).toEqual([[], { n: 1 }])
+  })
+
+  test.each([
     ['\n\nexport function beforeCreate( {{', 'line 3', /SyntaxError/],
     ['// beforeUpdat\nexport function beforeUpdat() {}', 'line 2', /Did you mean "beforeUpdate"/],
     ['export const beforeCreate = 1', 'line 1', /not a function/],
-    ['export default { beforeCreate() {} }', 'line 1', /"default" is not the name of a hook/],
-    ['\nmodule.exports = {}', 'line 2', /'module' is not defined/],
+    ['export default function () {}', 'line 1', /"default" is not the name of a hook/],
+    ['\nmodule.exports = { beforeCreat() {} }', 'line 2', /Did you mean "beforeCreate"/],
     ['import fs from "node:fs"', undefined, /node:fs.*no imports/],
     ['await new Promise(() => {})', undefined, /nothing will ever settle/],
   ])('%j is a start-up problem', async (code, place, text) => {
