@@ -5,6 +5,7 @@ import { type Caller, hasAnyRole, hasScope } from '../contract/identity.ts'
 import { checkTool, normalizeTool } from '../contract/normalize-tool.ts'
 import { type Problem, throwIfProblems } from '../contract/problems.ts'
 import type { AnyToolDefinition, Tool, ToolContext } from '../contract/tool.ts'
+import { withMaskableOutput } from '../contract/tool-output.ts'
 import { usableViews } from '../data/describe.ts'
 import type { Builtin } from './builtin/builtin.ts'
 import { BUILTINS } from './builtin/index.ts'
@@ -153,7 +154,9 @@ export class Registry {
         // An OAuth client can get a scope that it lacks, but only by calling a tool that needs it.
         (!scope || type === 'oauth' || hasScope(caller, scope)) &&
         (builtin?.listed?.(views, policies.policies.length > 0) ?? true)
-      surface = [...this.#tools.values()].filter(shows).map(({ tool }) => tool)
+      surface = [...this.#tools.values()]
+        .filter(shows)
+        .map(({ tool }) => (policies.covering(tool.name).length > 0 ? withMaskableOutput(tool) : tool))
       surfaces.set(key, surface)
     }
     return surface

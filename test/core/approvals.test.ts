@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto'
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest'
 import { bodyOf, startEngine } from '../support/engine.ts'
 import { admin, objects, refund, refundNow, rep, rows, sql, tool } from './shop.ts'
@@ -8,27 +9,32 @@ let second
 const policies = [
   {
     name: 'large',
-    match: { tools: ['refund', 'refund_now', 'update_record', 'explode', 'award'] },
+    match: { tools: ['refund', 'refund_now', 'update_record', 'explode', 'award', 'batch_records'] },
     decide: (ctx) => verdict(ctx),
   },
   { name: 'second', decide: () => second },
 ]
 const explode = tool('explode', () => Promise.reject(new Error('after sending money')))
 let nameBadge
+let moreOfBadge
 const award = tool(
   'award',
   async ({ dataAccess }) => {
     const {
       rows: [best],
     } = await dataAccess.find('customer', { limit: 1 })
-    return dataAccess.create('badge', { name: nameBadge(best) })
+    return dataAccess.create('badge', { name: nameBadge(best), ...moreOfBadge() })
   },
   { pure: true },
 )
 const badge = {
   name: 'badge',
-  fields: [{ name: 'name', type: 'string', primary: true }],
-  permissions: { support: { read: 'all', create: true } },
+  fields: [
+    { name: 'name', type: 'string', primary: true },
+    { name: 'code', type: 'string', unique: true },
+    { name: 'note', type: 'string' },
+  ],
+  permissions: { support: { read: 'all', create: true }, admin: { read: 'all' } },
 }
 const HOOK =
   'export function beforeUpdate({ data }) { if (data.total) data.total = String(Number(data.total) * 2) }'
@@ -54,6 +60,7 @@ afterAll(() => app.close())
 beforeEach(async () => {
   verdict = () => HOLD
   second = { allow: true }
+  moreOfBadge = () => ({})
   await app.db.script(`${rows}; DELETE FROM weavekit_approvals`)
 })
 
@@ -221,6 +228,18 @@ describe('the preview', () => {
     await held('award', {})
   })
 
+  test.each([
+    ['a new UUID in a unique field', () => ({ code: `B-${randomUUID()}` }), true],
+    ['a new UUID in another field', () => ({ note: randomUUID() }), false],
+    ['the time as a number', () => ({ note: String(Date.now()) }), true],
+    ['another number', () => ({ note: String(Date.now() * 2) }), false],
+  ])('with %s', async (_, more, runs) => {
+    nameBadge = () => randomUUID()
+    moreOfBadge = more
+    await approved('award', {})
+    expect((await call('award', {})).error?.code).toBe(runs ? undefined : 'mcp.approval.pending')
+  })
+
   test('does not go stale over an ignored field', async () => {
     await approved()
     await app.sql("UPDATE invoice SET note = 'seen' WHERE id = 1")
@@ -254,6 +273,51 @@ describe('over the network', () => {
     expect(rows[0].cannotDecide).toContain('may not read')
     expect(JSON.stringify([rows[0].args, rows[0].preview])).not.toMatch(/4321|8642|total/)
     await expect(auditor.approve(key)).rejects.toMatchObject({ code: 'auth.forbidden' })
+  })
+})
+
+describe('a long queue', () => {
+  const holdBadges = (count, note) =>
+    held('batch_records', {
+      operations: Array.from({ length: count }, (_, n) => ({
+        op: 'create',
+        object: 'badge',
+        data: { name: `${n}`, note },
+      })),
+    })
+
+  test("a caller's first page has their entries, however many newer ones are other people's", async () => {
+    verdict = () => ({ ...HOLD, approverRoles: ['auditor'], approverIds: ['named'] })
+    const key = await held()
+    verdict = () => HOLD
+    for (let n = 0; n < 25; n++) await app.call({ ...rep, id: `other ${n}` }, 'refund_now', ARGS)
+    for (const who of [
+      rep,
+      { id: 'bot', roles: [] },
+      { id: 'x', roles: ['auditor'] },
+      { id: 'named', roles: [] },
+    ]) {
+      expect((await queue().as(caller(who)).query({ limit: 1 })).rows).toMatchObject([{ approvalKey: key }])
+    }
+    expect((await queue().as(caller(admin)).query()).rows).toHaveLength(26)
+  })
+
+  test('a brief listing leaves out a long preview, and the arguments that only it could vouch for', async () => {
+    await holdBadges(100, 'short')
+    const approvalKey = await holdBadges(101, 'long')
+    const approver = queue().as(caller(admin))
+    const [long, short] = (await approver.query({ brief: true })).rows
+    expect([long.abridged, long.preview, long.args]).toEqual([true, null, {}])
+    expect(short.preview).toHaveLength(100)
+    expect((await approver.query({ approvalKey, brief: true })).rows[0].preview).toHaveLength(101)
+    expect((await approver.query()).rows[0].preview).toHaveLength(101)
+  })
+
+  test('a page of huge entries ends early, and its cursor gives the rest', async () => {
+    for (const letter of 'abc') await holdBadges(1, letter.repeat(2_200_000))
+    const { rows, nextCursor: cursor } = await queue().query()
+    expect(rows).toHaveLength(2)
+    expect((await queue().query({ cursor })).rows).toHaveLength(1)
   })
 })
 

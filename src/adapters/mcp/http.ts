@@ -12,7 +12,7 @@ import { createRunningCalls, HttpCall } from './http-call.ts'
 import { instructionsFor } from './instructions.ts'
 import { callReply, initializeReply, listReply, readLaneRequest } from './lane.ts'
 import type { SdkHttp } from './sdk-http.ts'
-import { asksDryRun, refusalReply } from './wire.ts'
+import { refusalReply } from './wire.ts'
 
 interface McpOptions {
   readonly executor: Executor
@@ -43,7 +43,6 @@ export function registerMcp(
     if (!lane) return serveOther(reply, caller)
     if (lane.name === undefined) return sendJson(reply, listReply(lane, executor.surface(caller)))
     const call = new HttpCall(caller, lane.id, reply.raw)
-    call.dryRun = asksDryRun(lane.meta)
     const outcome = await calls.run(lane.name, lane.args, call)
     const error = missingScope(caller, outcome)
     if (!error) return sendJson(reply, callReply(lane, outcome))

@@ -24,7 +24,6 @@ export interface LaneRequest {
   /** The tool to call; none for `tools/list`. */
   readonly name: string | undefined
   readonly args: unknown
-  readonly meta: JsonObject | undefined
 }
 
 export function readLaneRequest(body: unknown, headers: IncomingHttpHeaders): LaneRequest | undefined {
@@ -41,7 +40,7 @@ export function readLaneRequest(body: unknown, headers: IncomingHttpHeaders): La
   const plain = modern
     ? headers['mcp-method'] === method && headers['mcp-name'] === name && isEnvelope(meta)
     : areLegacy(headers)
-  return plain && needsNoMore(meta, modern) ? { id, modern, name, args, meta } : undefined
+  return plain && needsNoMore(meta, modern) ? { id, modern, name, args } : undefined
 }
 
 /** Answers a plain 2025 handshake, so that a server's first reply need not wait for the SDK to load. */
@@ -82,7 +81,8 @@ function areLegacy({ accept = '', 'mcp-protocol-version': version }: IncomingHtt
 function needsNoMore(meta: JsonObject | undefined, modern: boolean): boolean {
   for (const key in meta) {
     const ofEnvelope = modern && (key === VERSION_KEY || key === CAPABILITIES_KEY || key === CLIENT_KEY)
-    if (!ofEnvelope && (key === 'progressToken' || key.startsWith(RESERVED))) return false
+    if (!ofEnvelope && (key === 'progressToken' || key === 'toolweave/dryRun' || key.startsWith(RESERVED)))
+      return false
   }
   return true
 }
