@@ -237,3 +237,30 @@ test.each([
     ),
   ).toEqual(statuses)
 })
+
+test('a blank parameter of a read is left out, and of a write is refused', async () => {
+  for (const path of [
+    'approvals?status=',
+    'audit?object=&callId=&from=&to=',
+    'objects/ticket?filter=&cursor=',
+  ])
+    expect((await send('admin', `GET /api/${path}`)).status).toBe(200)
+  expect((await send('admin', 'PATCH /api/objects/ticket/1?if_match=', { title: 'x' })).status).toBe(400)
+})
+
+test('requests that call no tool have a rate limit of their own', async () => {
+  const { app } = await another({ tools: { guardrails: { rateLimit: { windowMs: 60_000, max: 2 } } } })
+  const get = (url, key = 'sk-admin') => app.inject({ url, headers: { authorization: `Bearer ${key}` } })
+  for (let sent = 0; sent < 600; sent++) expect((await get('/api/me')).statusCode).toBe(200)
+
+  const signIn = app.inject({ method: 'POST', url: '/console/session', payload: { credential: 'sk-admin' } })
+  for (const reply of await Promise.all([
+    signIn,
+    ...['/api/approvals', '/api/audit', '/api/runs'].map((url) => get(url)),
+  ])) {
+    expect([reply.statusCode, reply.json().error.code]).toEqual([429, 'mcp.rate.limited'])
+    expect(Number(reply.headers['retry-after'])).toBeGreaterThan(0)
+  }
+  expect((await get('/api/objects/ticket')).statusCode).toBe(200)
+  expect((await get('/api/me', 'sk-bob')).statusCode).toBe(200)
+})

@@ -1,6 +1,6 @@
 import type { Approvals, Decision } from '../../contract/approval.ts'
-import { EngineError } from '../../contract/errors.ts'
-import { invalidRequest, oneOf, PAGING, readBody, text } from './parameters.ts'
+import { EngineError, invalidRequest } from '../../contract/errors.ts'
+import { flag, oneOf, PAGING, readBody, text } from './parameters.ts'
 import { answer, type Route, route } from './route.ts'
 
 export function approvalRoutes(approvals: Approvals): Route[] {
@@ -30,6 +30,7 @@ export function approvalRoutes(approvals: Approvals): Route[] {
           'Only these entries.',
         ),
         runId: text('Only the entries of this run.'),
+        brief: flag('Leave out previews of over 100 changes, and mark those entries `abridged`.'),
         ...PAGING,
       },
       handle: async ({ caller, query }) => answer(await approvals.as(caller).query(query)),
@@ -54,7 +55,8 @@ export function approvalRoutes(approvals: Approvals): Route[] {
 }
 
 function readDecision(body: unknown): Decision {
-  const { revision, reason } = readBody(body)
+  const given = readBody(body)
+  const [revision, reason] = [given.revision ?? undefined, given.reason ?? undefined]
   if (revision !== undefined && (typeof revision !== 'number' || !Number.isSafeInteger(revision))) {
     throw invalidRequest('"revision" must be a whole number.')
   }

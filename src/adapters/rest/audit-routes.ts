@@ -1,15 +1,7 @@
+import { invalidRequest } from '../../contract/errors.ts'
 import type { AuditApi } from '../../contract/evidence.ts'
 import { DRY_RUN } from './object-routes.ts'
-import {
-  count,
-  invalidRequest,
-  oneOf,
-  PAGING,
-  type Parameter,
-  readBody,
-  required,
-  text,
-} from './parameters.ts'
+import { count, oneOf, PAGING, type Parameter, readBody, required, text } from './parameters.ts'
 import { answer, type Route, route, textOf } from './route.ts'
 
 const CALLS = {
@@ -105,6 +97,8 @@ export function auditRoutes(audit: Pick<AuditApi, 'as'>): Route[] {
       handle({ call, query, body }) {
         const { callId, runId, dryRun = false, ...rest } = readBody(body)
         if (typeof dryRun !== 'boolean') throw invalidRequest('"dryRun" must be true or false.')
+        if ((callId ?? runId ?? rest.actor) === undefined)
+          throw invalidRequest('An undo needs "callId", "runId", or "actor" with "from" and "to".')
         const target = {
           ...(callId !== undefined && { call_id: callId }),
           ...(runId !== undefined && { run_id: runId }),

@@ -3,14 +3,31 @@ import { type Authenticator, unauthorized } from '../../access/authenticator.ts'
 import { EngineError, type ErrorBody, isEngineError } from '../../contract/errors.ts'
 import type { Caller } from '../../contract/identity.ts'
 import { sendError } from '../http/errors.ts'
+import type { Allowance } from './allowance.ts'
 import { checkCsrf, sessionTokenOf } from './session-cookie.ts'
 import type { Sessions } from './sessions.ts'
+
+interface Arrival {
+  readonly authorization: string | undefined
+  readonly onBehalfOf?: string | undefined
+  /** Whether a caller with no credential is welcome. */
+  readonly anonymous?: boolean | undefined
+  /** Then the executor applies the rate limit. */
+  readonly callsTool?: boolean
+}
+
+interface CredentialOptions {
+  readonly auth: Authenticator
+  readonly sessions: Sessions | undefined
+  readonly allowance: Allowance
+  readonly refused: (code: string) => void
+}
 
 export interface Credentials {
   /** The request's `Authorization` header, or the one that its console session stands for. */
   authorizationOf(request: FastifyRequest): Promise<string | undefined>
-  /** Counts a failure as a refusal. With no credential it fails too, unless `anonymous` callers are welcome. */
-  identify(authorization: string | undefined, onBehalfOf?: string, anonymous?: boolean): Promise<Caller>
+  /** Who is calling, unless they are unknown or over their rate limit. Counts a failure as a refusal. */
+  identify(arrival: Arrival): Promise<Caller>
   /** Sends an error, with the challenge that tells a client how to get in. */
   refuse(reply: FastifyReply, error: ErrorBody, heldScopes?: readonly string[]): FastifyReply
   /** Makes a route's handler answer the errors that it throws through `refuse`. */
@@ -19,11 +36,7 @@ export interface Credentials {
 
 type Handler = (request: FastifyRequest, reply: FastifyReply) => Promise<unknown>
 
-export function createCredentials(
-  auth: Authenticator,
-  sessions: Sessions | undefined,
-  refused: (code: string) => void,
-): Credentials {
+export function createCredentials({ auth, sessions, allowance, refused }: CredentialOptions): Credentials {
   function refuse(reply: FastifyReply, error: ErrorBody, heldScopes?: readonly string[]): FastifyReply {
     if (error.code === 'auth.unauthorized' || error.code === 'auth.insufficientScope') {
       reply.header(
@@ -48,11 +61,12 @@ export function createCredentials(
         hint: 'Sign in again.',
       })
     },
-    async identify(authorization, onBehalfOf, anonymous = false) {
+    async identify({ authorization, onBehalfOf, anonymous, callsTool }) {
       try {
         const caller = await auth.authenticate({ authorization, onBehalfOf })
-        if (anonymous || caller.actor.type !== 'anonymous') return caller
-        throw unauthorized()
+        if (!anonymous && caller.actor.type === 'anonymous') throw unauthorized()
+        if (!callsTool) await allowance(caller)
+        return caller
       } catch (error) {
         if (isEngineError(error)) refused(error.code)
         throw error

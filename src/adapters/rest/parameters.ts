@@ -1,4 +1,4 @@
-import { EngineError } from '../../contract/errors.ts'
+import { EngineError, invalidRequest } from '../../contract/errors.ts'
 import { isObject, type JsonObject, type JsonSchema } from '../../contract/json.ts'
 import { suggestName } from '../../contract/problems.ts'
 import { parseJson } from '../http/json.ts'
@@ -14,10 +14,6 @@ export type Parameters = Readonly<Record<string, Parameter>>
 
 export type Values<Spec extends Parameters> = {
   -readonly [Name in keyof Spec]?: ReturnType<Spec[Name]['read']>
-}
-
-export function invalidRequest(message: string, hint?: string): EngineError {
-  return new EngineError('request.invalid', { message, hint })
 }
 
 export function text(description: string): Parameter<string> {
@@ -91,19 +87,21 @@ export const PAGING = {
 }
 
 /** A misspelt filter that was ignored would answer a different question, so it is refused. */
-export function readQuery<Spec extends Parameters>(
+export function readQuery(
   query: unknown,
-  spec: Spec,
+  { method, query: spec = {} }: { readonly method: string; readonly query?: Parameters },
   maxDepth: number,
-): Values<Spec> {
+): JsonObject {
   const values: JsonObject = {}
   for (const [name, given] of Object.entries(query as JsonObject)) {
     const parameter = Object.hasOwn(spec, name) ? spec[name] : undefined
     if (!parameter) throw unknownName('query parameter', name, Object.keys(spec))
     if (typeof given !== 'string') throw invalidRequest(`The parameter "${name}" is given more than once.`)
+    // A form sends its blank fields too. On a write, a blank `if_match` is a guard that went missing.
+    if (given === '' && method === 'GET' && parameter.schema.type !== 'boolean') continue
     values[name] = parameter.read(given, name, maxDepth)
   }
-  return values as Values<Spec>
+  return values
 }
 
 /** The body as an object, with only the `known` members where those are given. No body is an empty one. */

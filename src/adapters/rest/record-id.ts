@@ -1,6 +1,6 @@
+import { invalidRequest } from '../../contract/errors.ts'
 import type { ObjectDescription } from '../../contract/object-description.ts'
 import { parseJson } from '../http/json.ts'
-import { invalidRequest } from './parameters.ts'
 
 /** A key of several fields is a JSON object in a path, or its values in order with commas between them. */
 export function readRecordId(text: string, { name, key }: ObjectDescription, maxDepth: number): unknown {

@@ -7,6 +7,7 @@ import type { Caller, Principal } from '../../contract/identity.ts'
 import type { ObjectSurface } from '../../contract/object-description.ts'
 import type { Database } from '../../db/database.ts'
 import type { RunStore } from '../../tools/agent-runs.ts'
+import { createAllowance } from './allowance.ts'
 import { approvalRoutes } from './approval-routes.ts'
 import { auditRoutes } from './audit-routes.ts'
 import { registerConsoleFiles } from './console-files.ts'
@@ -38,12 +39,13 @@ export interface RestOptions {
 export function registerRest(app: FastifyInstance, options: RestOptions): void {
   const { executor, auth, db, settings, metrics, refused } = options
   const sessions = settings.rest && settings.console ? createSessions(db) : undefined
-  const credentials = createCredentials(auth, sessions, refused)
+  const allowance = createAllowance(settings.rateLimit, db, app.log)
+  const credentials = createCredentials({ auth, sessions, allowance, refused })
 
   app.get(
     '/metrics',
     credentials.guard(async (request, reply) => {
-      await credentials.identify(request.headers.authorization)
+      await credentials.identify({ authorization: request.headers.authorization })
       const { contentType, body } = await metrics()
       return reply.type(contentType).send(body)
     }),

@@ -20,17 +20,18 @@ export function serveRoute(
   { executor, credentials, prefix, maxDepth }: Door,
 ): void {
   const members = typeof route.body === 'object' && Object.keys(route.body)
+  const callsTool = route.tool !== undefined || route.body === 'arguments'
   const handler = credentials.guard(async (request, reply) => {
-    const authorization = await credentials.authorizationOf(request)
-    const caller = await credentials.identify(
-      authorization,
-      request.headers['x-weavekit-on-behalf-of']?.toString(),
-      route.anonymous,
-    )
+    const caller = await credentials.identify({
+      authorization: await credentials.authorizationOf(request),
+      onBehalfOf: request.headers['x-weavekit-on-behalf-of']?.toString(),
+      anonymous: route.anonymous,
+      callsTool,
+    })
     const answer = await route.handle({
       caller,
       params: request.params as Record<string, string>,
-      query: readQuery(request.query, route.query ?? {}, maxDepth),
+      query: readQuery(request.query, route, maxDepth),
       body: members ? readBody(request.body, members) : request.body,
       async call(tool, args, { dryRun, render = textOf } = {}): Promise<Answer> {
         const call = new HttpCallRequest('rest', caller, reply.raw)

@@ -1,7 +1,7 @@
 import type { FastifyInstance } from 'fastify'
-import { EngineError } from '../../contract/errors.ts'
+import { EngineError, invalidRequest } from '../../contract/errors.ts'
 import type { Credentials } from './credentials.ts'
-import { invalidRequest, readBody } from './parameters.ts'
+import { readBody } from './parameters.ts'
 import { checkCsrf, sessionTokenOf, setSessionCookie } from './session-cookie.ts'
 import { csrfTokenOf, type Sessions } from './sessions.ts'
 
@@ -23,7 +23,7 @@ export function registerSessionRoutes(
   const describe = (token: string) => ({ apiPrefix, csrfToken: csrfTokenOf(token) })
 
   async function open(kind: 'session' | 'link', authorization = ''): Promise<string> {
-    await identify(authorization || undefined)
+    await identify({ authorization })
     return sessions.open(kind, authorization)
   }
 
