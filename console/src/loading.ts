@@ -5,6 +5,14 @@ import { errorBodyOf } from './api.ts'
 
 /** Polling needs no state on the server, so it works behind any balancer and across restarts. */
 const LIVE_INTERVAL_MS = 2_500
+const SLOWEST_INTERVAL_MS = 25_000
+
+/** What is slow to load, such as a long preview on a phone, is polled less: a tenth of the time at most. */
+function pauseAfter(loadMs: number): number {
+  return document.hidden
+    ? SLOWEST_INTERVAL_MS
+    : Math.min(Math.max(LIVE_INTERVAL_MS, loadMs * 10), SLOWEST_INTERVAL_MS)
+}
 
 export interface Loaded<T> {
   readonly data: T | undefined
@@ -25,6 +33,7 @@ export function useLoad<T>(key: unknown, load: () => Promise<T>, { live = false 
     let current = true
     let timer: number | undefined
     async function run() {
+      const startedAt = performance.now()
       try {
         const data = await latest.current()
         if (current) setState({ id, data })
@@ -37,7 +46,7 @@ export function useLoad<T>(key: unknown, load: () => Promise<T>, { live = false 
           }))
       }
       if (current && live)
-        timer = window.setTimeout(() => void run(), LIVE_INTERVAL_MS * (document.hidden ? 10 : 1))
+        timer = window.setTimeout(() => void run(), pauseAfter(performance.now() - startedAt))
     }
     const wake = () => live && !document.hidden && setRound((last) => last + 1)
     document.addEventListener('visibilitychange', wake)

@@ -33,7 +33,7 @@ export function Shell({ place }: { readonly place: Place }) {
   const main = useRef<HTMLElement>(null)
   const pending = usePages<Approval>(
     'pending',
-    (cursor) => api.get('/approvals', { status: 'pending', cursor }),
+    (cursor) => api.get('/approvals', { status: 'pending', brief: 'true', cursor }),
     { live: true },
   )
   const waiting = pending.data?.filter((entry) => !entry.cannotDecide).length ?? 0

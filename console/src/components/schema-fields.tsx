@@ -71,7 +71,7 @@ export function SchemaField({ property: { name, schema, required } }: { readonly
     >
       {options ? (
         <select {...shared}>
-          <option value="" label={fallback ?? ' '} />
+          <option value="" label={fallback ?? (required ? 'Choose…' : 'Not set')} />
           {options.map((option) => (
             <option key={JSON.stringify(option)} value={JSON.stringify(option)}>
               {visible(String(option))}

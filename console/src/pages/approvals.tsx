@@ -1,6 +1,5 @@
 import type { Approval } from '../../../src/contract/approval.ts'
 import { path, queryString } from '../api.ts'
-
 import { ApprovalBadges, Who } from '../components/outcome.tsx'
 import { Ago, Tabs } from '../components/page.tsx'
 import { Empty, PagedList } from '../components/states.tsx'
@@ -58,7 +57,9 @@ export function ApprovalsPage({ approvalKey, show, pending }: ApprovalsProps) {
 
 function AllEntries({ selected }: { readonly selected: string | undefined }) {
   const { api } = useSession()
-  const pages = usePages<Approval>('all', (cursor) => api.get('/approvals', { cursor }), { live: true })
+  const pages = usePages<Approval>('all', (cursor) => api.get('/approvals', { brief: 'true', cursor }), {
+    live: true,
+  })
   return <Entries pages={pages} selected={selected} show="all" />
 }
 

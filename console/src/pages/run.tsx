@@ -22,8 +22,8 @@ const MAX_PAGES = 10
 
 export function RunPage({ runId }: { readonly runId: string }) {
   const { api, me } = useSession()
-  const readAll = <T,>(list: string) =>
-    readPages<T>((cursor) => api.get(list, { runId, cursor, limit: me.maxPageRows }), MAX_PAGES)
+  const readAll = <T,>(list: string, query = {}) =>
+    readPages<T>((cursor) => api.get(list, { ...query, runId, cursor, limit: me.maxPageRows }), MAX_PAGES)
   // Calls that share an X-Run-Id are a run too, though no Agent recorded it.
   const readRun = () =>
     api.get<StoredRunGraph>(path`/runs/${runId}`).catch((error: unknown) => {
@@ -33,7 +33,12 @@ export function RunPage({ runId }: { readonly runId: string }) {
   const [live, setLive] = useState(false)
   const loaded = useLoad(
     runId,
-    () => Promise.all([readRun(), readAll<AuditEvent>('/audit'), readAll<Approval>('/approvals')]),
+    () =>
+      Promise.all([
+        readRun(),
+        readAll<AuditEvent>('/audit'),
+        readAll<Approval>('/approvals', { brief: true }),
+      ]),
     { live },
   )
   const [run, events, approvals] = loaded.data ?? []
