@@ -21,7 +21,7 @@ const SECRET_WORDS = [
 ]
 const SECRET = new RegExp(`(?:^|_)(?:${SECRET_WORDS.join('|')})(?:_|$)`)
 /** What is said about a secret is none: `token_type`, `password_changed_at`. */
-const ABOUT = /_(?:id|type|kind|name|status|count|at|on|policy|algorithm)$/
+const ABOUT = /_(?:id|type|kind|name|status|count|at|on|ttl|expiry|lifetime|policy|algorithm)$/
 const SECRET_KINDS = new Set(['string', 'binary', 'uuid', 'json', 'array', 'other'])
 
 export function looksSecret({ name, type }: PhysicalColumn): boolean {
