@@ -96,6 +96,13 @@ const RUN_RULES: Record<keyof RunOptions, Rule> = {
   ],
 }
 
+/** The AI SDK's names for our options, which no likeness of spelling would find. */
+const SDK_NAMES = new Map([
+  ['system', 'instructions'],
+  ['abortSignal', 'signal'],
+  ['stopWhen', 'maxSteps'],
+])
+
 export function checkAgentOptions(options: AgentOptions): void {
   checkModel(options?.model)
   check(options, AGENT_RULES)
@@ -111,7 +118,7 @@ function check(options: object, rules: Readonly<Record<string, Rule>>): void {
     if (!rule) {
       throw new AgentError(
         'agent.invalidOptions',
-        `Unknown option "${name}". ${suggestName(name, Object.keys(rules))}`,
+        `Unknown option "${name}". ${suggestName(SDK_NAMES.get(name) ?? name, Object.keys(rules))}`,
       )
     }
     const [expected, accepts] = rule

@@ -30,6 +30,12 @@ describe('a run', () => {
     expect(steps[0].calls).toMatchObject([{ tool: name, outcome: 'ok' }])
   })
 
+  test("points from an AI SDK option to the Agent's own", () => {
+    expect(() => new Agent({ model: scriptedModel([]), system: 'Be brief.' })).toThrow(
+      'Did you mean "instructions"',
+    )
+  })
+
   test('refuses a tool name that providers would', () => {
     const tools = [{ ...lookupOrder, name: 'look up' }]
     expect(() => new Agent({ model: scriptedModel([]), tools })).toThrow('Its name must be')
