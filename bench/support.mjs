@@ -6,6 +6,19 @@ export function median(values) {
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2
 }
 
+export async function timeMs(work) {
+  const start = performance.now()
+  await work()
+  return performance.now() - start
+}
+
+/** The median of three runs of each, then the slowest of those. */
+export async function slowestMs(works) {
+  const medians = []
+  for (const work of works) medians.push(median([await timeMs(work), await timeMs(work), await timeMs(work)]))
+  return Math.max(...medians)
+}
+
 export const figure = (value) =>
   typeof value === 'number' ? value.toLocaleString('en-US', { maximumSignificantDigits: 3 }) : (value ?? '')
 

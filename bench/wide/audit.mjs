@@ -3,10 +3,14 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import pg from 'pg'
 import { createEngine } from '../../dist/index.js'
+import { slowestMs, timeMs } from '../support.mjs'
 
 const DAY_MS = 86_400_000
 const admin = { id: 'admin', roles: ['admin'] }
-const permissions = { admin: { read: 'all', create: true, update: true, delete: true } }
+const permissions = {
+  admin: { read: 'all', create: true, update: true, delete: true },
+  auditor: { read: { where: { id: 0 } } },
+}
 const id = { name: 'id', type: 'integer', primary: true }
 
 const OBJECTS = [
@@ -60,21 +64,6 @@ const FILTERS = [
   { object: 'ticket', objectId: 5 },
 ]
 
-async function timeMs(work) {
-  const start = performance.now()
-  await work()
-  return performance.now() - start
-}
-
-/** The median of three runs of each, then the slowest of those. */
-async function slowestMs(works) {
-  const medians = []
-  for (const work of works) {
-    medians.push([await timeMs(work), await timeMs(work), await timeMs(work)].sort((a, b) => a - b)[1])
-  }
-  return Math.max(...medians)
-}
-
 async function measureUndo(engine, sql, rows) {
   const fill = `INSERT INTO queue VALUES (1);
     INSERT INTO ticket SELECT n, 1, 'Ticket ' || n, 'open', n FROM generate_series(2, ${rows}) n`
@@ -91,7 +80,9 @@ async function measureUndo(engine, sql, rows) {
 async function measureReads(engine, sql, events, target) {
   // Autovacuum would have filled the search index while the events arrived.
   await sql.query('VACUUM ANALYZE weavekit_audit')
-  const reader = engine.audit.as({ subject: admin, actor: { type: 'key' }, scopes: ['records:read'] })
+  const readerFor = (subject) =>
+    engine.audit.as({ subject, actor: { type: 'key' }, scopes: ['records:read'] })
+  const reader = readerFor(admin)
   const chart = (filter) => () => reader.stats({ from: daysAgo(30), ...filter })
   const measures = {
     'slowest audit filter': FILTERS.map((filter) => () => reader.query(filter)),
@@ -106,7 +97,12 @@ async function measureReads(engine, sql, events, target) {
   for (const [name, works] of Object.entries(measures)) {
     results.push({ name: `${name}, ${events} events`, value: await slowestMs(works), unit: 'ms', target })
   }
-  return results
+  const narrow = readerFor({ id: 'auditor', roles: ['auditor'] })
+  const value = await timeMs(() => narrow.query({ kind: 'row', from: daysAgo(30) }))
+  return [
+    ...results,
+    { name: `search of a reader with no row in scope, ${events} events`, value, unit: 'ms' },
+  ]
 }
 
 async function measureVerify(engine, events) {
@@ -135,7 +131,7 @@ export default async function audit({ databaseUrl, quick }) {
   const sql = new pg.Client(databaseUrl)
   await sql.connect()
   await sql.query(TABLES)
-  const subsystems = { audit: { replay: true, sealIntervalMs: 0 } }
+  const subsystems = { audit: { replay: true, sealIntervalMs: 0, readerRoles: ['admin', 'auditor'] } }
   const engine = await createEngine({ databaseUrl, schemaDir, subsystems, log: 'silent' })
   try {
     await sql.query(EVENTS, [1, some, 30])

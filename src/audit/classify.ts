@@ -14,8 +14,6 @@ export const TOOL_SQL = `split_part(meta::text, '"', 4)`
 
 export const OUTCOMES: readonly Outcome[] = ['allowed', 'held', 'denied', 'failed']
 
-const HELD_CODE = 'mcp.approval.pending'
-
 /** Refusals of who was asking. Any other error is a failure, unless a policy gave it. */
 const DENIED_CODES = [
   'mcp.policy.denied',
@@ -33,12 +31,6 @@ const DENIED_CODES = [
 const DENIED_SQL = `(error_code IN (${DENIED_CODES.map(quoteText).join(', ')})
   OR strpos(meta::text, '"verdict":"deny"') > 0)`
 
+/** Written as the search index has it. */
 export const OUTCOME_SQL = `CASE WHEN error_code IS NULL THEN 'allowed'
-  WHEN error_code = '${HELD_CODE}' THEN 'held' WHEN ${DENIED_SQL} THEN 'denied' ELSE 'failed' END`
-
-/** Selects one outcome, in terms that the search index can use. */
-export function outcomeCondition(outcome: Outcome): string {
-  if (outcome === 'allowed') return 'error_code IS NULL'
-  if (outcome === 'held') return `error_code = '${HELD_CODE}'`
-  return `error_code IS NOT NULL AND ${OUTCOME_SQL} = '${outcome}'`
-}
+  WHEN error_code = 'mcp.approval.pending' THEN 'held' WHEN ${DENIED_SQL} THEN 'denied' ELSE 'failed' END`

@@ -2,7 +2,7 @@ import type { Selection } from './selection.ts'
 import { EVENT_COLUMNS, parseEvent } from './stored-event.ts'
 import type { EventRow, Source, StoredEvent } from './stored-event.ts'
 
-interface ScanOptions {
+export interface ScanOptions {
   readonly order: 'newest' | 'oldest'
   /** Start past this event. */
   readonly pastId?: string | undefined

@@ -3,9 +3,9 @@ import { EngineError } from '../contract/errors.ts'
 import type { Checkpoint, LongWork } from '../contract/evidence.ts'
 import type { Database, Queryable } from '../db/database.ts'
 import { arrayText } from '../db/sql.ts'
+import { countCallsSql } from './call-counts.ts'
 import { checkpointText, digestSql, epochMicrosSql, headSql, lockHead, sealHash } from './chain.ts'
 import type { Head, Seal } from './chain.ts'
-import { IS_CALL_SQL, OUTCOME_SQL } from './classify.ts'
 
 /** Small enough to name a bad range closely, and to hold the embedded database only briefly. */
 const EVENTS_PER_SEAL = 2_000
@@ -98,12 +98,7 @@ async function extendChain(db: Database, tx: Queryable, head: Head, throughId: b
     `WITH sealed AS (
        INSERT INTO ${db.table('seals')} (number, last_id, sealed_at, events, digest, hash)
        VALUES ($1, $2, now(), $3, $4, $5)
-     ), counted AS (
-       INSERT INTO ${db.table('call_counts')} AS counts (tenant_id, minute, outcome, calls)
-       SELECT coalesce(tenant_id, ''), date_bin('1 minute', ts, 'epoch'), ${OUTCOME_SQL}, count(*)
-       FROM ${db.table('audit')} WHERE id > $6 AND id <= $2 AND ${IS_CALL_SQL} GROUP BY 1, 2, 3
-       ON CONFLICT (tenant_id, minute, outcome) DO UPDATE SET calls = counts.calls + excluded.calls
-     )
+     ), counted AS (${countCallsSql(db, 'id > $6 AND id <= $2')})
      UPDATE ${db.table('seal_head')} SET number = $1, last_id = $2, hash = $5`,
     [seal.number, seal.lastId, seal.events, seal.digest, hash, head.lastId],
     { unprepared: true },

@@ -1,8 +1,9 @@
-import { EngineError } from '../contract/errors.ts'
+import { invalidRequest } from '../contract/errors.ts'
 import type { AuditFilter } from '../contract/evidence.ts'
 import { suggestName } from '../contract/problems.ts'
+import type { Text } from '../db/database.ts'
 import { arrayText } from '../db/sql.ts'
-import { IS_CALL_SQL, IS_ROW_SQL, OUTCOMES, outcomeCondition, TOOL_SQL } from './classify.ts'
+import { IS_CALL_SQL, IS_ROW_SQL, OUTCOME_SQL, OUTCOMES, TOOL_SQL } from './classify.ts'
 import { parseTime } from './time.ts'
 
 /** A filter whose `objectId` has been put in the form that events hold. */
@@ -22,7 +23,7 @@ export interface Fence {
 /** A condition on events, with its values from `$1` on. */
 export interface Selection {
   readonly where: string
-  readonly values: readonly string[]
+  readonly values: readonly Text[]
   /** A B-tree leads straight to these events. */
   readonly direct: boolean
 }
@@ -40,10 +41,6 @@ const COLUMNS = {
 const FILTER_NAMES = [...Object.keys(COLUMNS), 'callId', 'kind', 'outcome', 'from', 'to']
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i
 
-export function invalidRequest(message: string, hint?: string): EngineError {
-  return new EngineError('request.invalid', { message, hint })
-}
-
 /** Checks a caller's filter and turns it into SQL. `from` and `to` are both inclusive. */
 export function selectEvents(filter: EventFilter, fence?: Fence): Selection {
   checkFilter(filter)
@@ -60,7 +57,7 @@ export function selectEvents(filter: EventFilter, fence?: Fence): Selection {
   if (callId !== undefined) conditions.push(UUID.test(callId) ? `call_id = ${bind(callId)}` : 'false')
   if (from !== undefined) conditions.push(`ts >= ${bind(parseTime(from, 'from'))}`)
   if (to !== undefined) conditions.push(`ts <= ${bind(parseTime(to, 'to'))}`)
-  if (outcome !== undefined) conditions.push(outcomeCondition(outcome))
+  if (outcome !== undefined) conditions.push(`${OUTCOME_SQL} = ${bind(outcome)}`)
   if (kind === 'row') conditions.push(IS_ROW_SQL)
   if (kind === 'call' || filter.tool !== undefined || outcome !== undefined) conditions.push(IS_CALL_SQL)
 

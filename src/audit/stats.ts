@@ -1,7 +1,9 @@
+import { invalidRequest } from '../contract/errors.ts'
 import type { AuditStats, Outcome, SealStatus, StatsQuery } from '../contract/evidence.ts'
+import { type CallFilter, facetOf } from './call-counts.ts'
 import { checkpointText } from './chain.ts'
 import { OUTCOME_SQL } from './classify.ts'
-import { invalidRequest, selectEvents } from './selection.ts'
+import { selectEvents } from './selection.ts'
 import type { Fence } from './selection.ts'
 import type { Source } from './stored-event.ts'
 import { isoTimeSql, parseTime } from './time.ts'
@@ -51,7 +53,7 @@ function roundBucketMs(spanMs: number): number {
 }
 
 interface Counting {
-  readonly filter: Pick<StatsQuery, 'actor' | 'subject' | 'tool'>
+  readonly filter: CallFilter
   readonly minutes: { readonly first: number; readonly last: number }
   readonly bucketMs: number
   readonly fence: Fence | undefined
@@ -63,23 +65,24 @@ async function countCalls(db: Source, { filter, minutes, bucketMs, fence }: Coun
   const within = (time: string) =>
     `${time} >= to_timestamp(${minutes.first * 60}) AND ${time} < to_timestamp(${(minutes.last + 1) * 60})`
   const bucket = (time: string) => `floor(date_part('epoch', ${time}) / ${bucketMs / 1000})::bigint AS bucket`
-  const count = (sql: string, values: readonly string[]) =>
+  const count = (sql: string, values: typeof selection.values) =>
     db.query<{ bucket: string; outcome: Outcome; calls: string }>(sql, values, { unprepared: true })
   const ofEvents = `SELECT ${bucket('ts')}, ${OUTCOME_SQL} AS outcome, count(*) AS calls
     FROM ${db.table('audit')} WHERE ${within('ts')} AND ${selection.where}`
 
-  // The sealer has counted what it sealed, but only by tenant.
-  if ([actor, subject, tool, fence?.subjectId].some((value) => value !== undefined)) {
-    return count(`${ofEvents} GROUP BY 1, 2`, selection.values)
-  }
-  const tenant = `$${selection.values.length + 1}`
+  const facet = facetOf({ actor, subject, tool }, { subject: fence?.subjectId })
+  if (facet === undefined) return count(`${ofEvents} GROUP BY 1, 2`, selection.values)
+  // The sealer has counted what it sealed.
+  const values = [...selection.values]
+  const counted = [within('minute'), `facet = $${values.push(facet)}`]
+  if (fence) counted.push(`tenant_id = $${values.push(fence.tenantId ?? '')}`)
   return count(
     `${ofEvents} AND id > (SELECT last_id FROM ${db.table('seal_head')})
        AND id <= (SELECT max(id) FROM ${db.table('audit')}) GROUP BY 1, 2
      UNION ALL
      SELECT ${bucket('minute')}, outcome, sum(calls) FROM ${db.table('call_counts')}
-     WHERE ${within('minute')} ${fence ? `AND tenant_id = ${tenant}` : ''} GROUP BY 1, 2`,
-    fence ? [...selection.values, fence.tenantId ?? ''] : selection.values,
+     WHERE ${counted.join(' AND ')} GROUP BY 1, 2`,
+    values,
   )
 }
 

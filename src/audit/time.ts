@@ -5,7 +5,7 @@ const ISO_TIME =
 
 /** A caller's time in the form of an event's `ts`, microseconds kept. One with no offset is in UTC. */
 export function parseTime(value: unknown, name: string): string {
-  const text = value instanceof Date ? value.toJSON() : value
+  const text = value instanceof Date || typeof value === 'number' ? new Date(value).toJSON() : value
   const [, day, hour = '00', minute = '00', second = '00', fraction = '', zone = 'Z'] =
     (typeof text === 'string' && ISO_TIME.exec(text)) || []
   // `Date` would take 30 February for a day in March.

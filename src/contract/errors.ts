@@ -97,15 +97,14 @@ export class EngineError extends Error {
 export class ToolError extends EngineError {
   override readonly code: string
 
-  constructor(message: string, options: { readonly code?: string; readonly hint?: string } = {}) {
-    super('tool.refused', { message, hint: options.hint })
+  constructor(message: string, options?: { readonly code?: string; readonly hint?: string })
+  constructor(code: string, message: string)
+  constructor(first: string, second: string | { readonly code?: string; readonly hint?: string } = {}) {
+    const { message, code, hint } = typeof second === 'string' ? { code: first, message: second, hint: undefined } : { ...second, message: first }
+    super('tool.refused', { message, hint })
     this.name = 'ToolError'
-    this.code = options.code ?? 'tool.refused'
+    this.code = code ?? 'tool.refused'
   }
-}
-
-export function invalidRequest(message: string, hint?: string): EngineError {
-  return new EngineError('request.invalid', { message, hint })
 }
 
 export function isEngineError(error: unknown): error is EngineError {
@@ -114,4 +113,8 @@ export function isEngineError(error: unknown): error is EngineError {
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error)
+}
+
+export function invalidRequest(message: string, hint?: string): EngineError {
+  return new EngineError('request.invalid', { message, hint })
 }

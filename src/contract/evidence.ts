@@ -86,6 +86,12 @@ export interface Redaction {
   readonly events: number
   readonly approvals: number
   readonly storedResults: number
+  /** Stored agent runs that lost their goal and the model's words. */
+  readonly agentRuns: number
+  /** Jobs that had been given up, and are now deleted. */
+  readonly abandonedJobs: number
+  /** Jobs that keep their payload until they have run. Redact again if one is given up. */
+  readonly jobsStillDue: number
 }
 
 export interface PruneOptions extends Maintenance, LongWork {
@@ -174,8 +180,11 @@ export interface AuditApi extends Pick<AuditReader, 'stats' | 'sealStatus'> {
   asOf(object: string, id: RecordId, time: string | Date, options?: ReadOptions): Promise<Row | null>
   /** The reads, as a network caller may see them. */
   as(caller: Caller): AuditReader
-  /** Calls `undo_changes` for `subject`, under its grants and the policies. */
-  undo(request: UndoRequest & { readonly dryRun?: boolean }, options: HostCallOptions): Promise<UndoResult>
+  /** Calls `undo_changes` for `subject`, under its grants and the policies. Text is a call's id. */
+  undo(
+    request: string | (UndoRequest & { readonly dryRun?: boolean }),
+    options: HostCallOptions,
+  ): Promise<UndoResult>
   verify(options?: VerifyOptions): Promise<Verification>
   /** Seals what is open. */
   checkpoint(): Promise<Checkpoint>

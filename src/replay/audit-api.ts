@@ -4,14 +4,14 @@ import { parseTime } from '../audit/time.ts'
 import type { Catalog } from '../catalog/model.ts'
 import type { AuditPage, AuditQuery } from '../contract/audit.ts'
 import type { Settings } from '../contract/config.ts'
-import { EngineError, type ErrorCode } from '../contract/errors.ts'
+import { EngineError, type ErrorCode, invalidRequest } from '../contract/errors.ts'
 import type { AuditApi, AuditReader, ReadOptions, UndoResult } from '../contract/evidence.ts'
 import type { Executor } from '../contract/executor.ts'
 import { type Caller, hasScope } from '../contract/identity.ts'
+import type { JsonObject } from '../contract/json.ts'
 import { errorOf } from '../contract/result.ts'
 import { missingScope } from '../data/data-access.ts'
 import type { Database, Queryable } from '../db/database.ts'
-import { invalidRequest } from '../audit/selection.ts'
 import { Reader } from './reader.ts'
 
 export interface AuditDependencies {
@@ -24,6 +24,21 @@ export interface AuditDependencies {
 
 /** A call reads through its own transaction, since the embedded database has one connection. */
 type SessionOptions = ReadOptions & { readonly db?: Queryable }
+
+const UNDO_NAMES: Readonly<Record<string, string>> = { callId: 'call_id', runId: 'run_id', dryRun: 'dry_run' }
+
+/** Other names go to the tool as they are, so that a misspelt `dryRun` is refused and not taken for a real undo. */
+function undoArguments(request: Parameters<AuditApi['undo']>[0]): JsonObject {
+  const given = Object.entries(typeof request === 'string' ? { callId: request } : (request ?? {}))
+  return Object.fromEntries(
+    given
+      .filter(([, value]) => value !== undefined)
+      .map(([name, value]) => [
+        UNDO_NAMES[name] ?? name,
+        name === 'from' || name === 'to' ? parseTime(value, name) : value,
+      ]),
+  )
+}
 
 /** `engine.audit`. What few engines ever use is imported at first use. */
 export function createAuditApi(
@@ -58,24 +73,14 @@ export function createAuditApi(
       sealStatus: async () => readerFor(caller).sealStatus(),
     }),
 
-    async undo({ callId, runId, actor, from, to, force, dryRun }, options) {
+    async undo(request, options) {
       if (!options?.subject) {
         throw invalidRequest(
           'An undo runs under the grants of a subject.',
           'Call undo(request, { subject }).',
         )
       }
-      const args = {
-        call_id: callId,
-        run_id: runId,
-        actor,
-        from: from && parseTime(from, 'from'),
-        to: to && parseTime(to, 'to'),
-        force,
-        dry_run: dryRun,
-      }
-      const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value !== undefined))
-      const result = await executor().execute('undo_changes', given, options)
+      const result = await executor().execute('undo_changes', undoArguments(request), options)
       const error = errorOf(result)
       if (error) {
         const { code, message, hint, ...details } = error

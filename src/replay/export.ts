@@ -1,6 +1,7 @@
+import { invalidRequest } from '../contract/errors.ts'
 import { stringify } from 'csv-stringify/sync'
 import { scanEvents } from '../audit/scan.ts'
-import { type EventFilter, invalidRequest, selectEvents } from '../audit/selection.ts'
+import { type EventFilter, selectEvents } from '../audit/selection.ts'
 import type { Source } from '../audit/stored-event.ts'
 import type { Catalog } from '../catalog/model.ts'
 import type { ExportOptions } from '../contract/evidence.ts'

@@ -2,6 +2,7 @@ import type { Viewer } from '../access/viewer.ts'
 import { IS_ROW_SQL } from '../audit/classify.ts'
 import type { RowImage } from '../audit/event.ts'
 import type { Source } from '../audit/stored-event.ts'
+import { groupBy } from '../catalog/group-by.ts'
 import type { DataObject, Grant } from '../catalog/model.ts'
 import { parseImage, type RowChange, targetOf, textsSql } from '../data/images.ts'
 import type { Session } from '../data/session.ts'
@@ -51,18 +52,24 @@ export async function lastKnownRows(
   return { current, deleted: new Map(rows.map((row) => [row.objectId, JSON.parse(row.before) as RowImage])) }
 }
 
-/** For each image, the viewer's grants whose scope holds it. A deleted parent counts as it was when deleted. */
+/**
+ * For each image, the viewer's grants whose scope holds it. A deleted parent counts as it was when deleted, and
+ * so does each of the `deletes`.
+ */
 export async function grantsOverPast(
   db: Source,
   viewer: Viewer,
   object: DataObject,
   images: readonly RowImage[],
+  deletes: readonly RowChange[] = [],
 ): Promise<(readonly Grant[])[]> {
   const view = viewer.profile.view(object)
   if (!view) return images.map(() => [])
-  const absent: RowChange[] = []
+  const absent = [...deletes]
   const seen = new Set<string>()
   const levels = [{ object, images }]
+  for (const [parent, rows] of groupBy(deletes, (change) => change.object))
+    if (parent) levels.push({ object: parent, images: rows.map(({ before }) => before!) })
   for (const level of levels) {
     for (const { read } of viewer.profile.view(level.object)?.grants ?? []) {
       if (read?.kind !== 'via' || !read.field.relation) continue

@@ -1,6 +1,6 @@
 import { type Viewer, viewNamed } from '../access/viewer.ts'
-import { scanEvents } from '../audit/scan.ts'
-import { type EventFilter, type Fence, invalidRequest, selectEvents } from '../audit/selection.ts'
+import { type ScanOptions, scanEvents } from '../audit/scan.ts'
+import { type EventFilter, type Fence, type Selection, selectEvents } from '../audit/selection.ts'
 import { callStats, sealStatus } from '../audit/stats.ts'
 import type { Source } from '../audit/stored-event.ts'
 import { parseTime } from '../audit/time.ts'
@@ -8,7 +8,7 @@ import type { Catalog, DataObject } from '../catalog/model.ts'
 import type { AuditEvent, AuditPage, AuditQuery } from '../contract/audit.ts'
 import type { Settings } from '../contract/config.ts'
 import type { RecordId, Row } from '../contract/data.ts'
-import { EngineError } from '../contract/errors.ts'
+import { EngineError, invalidRequest } from '../contract/errors.ts'
 import type { AuditFilter, AuditReader, StatsQuery } from '../contract/evidence.ts'
 import { hasAnyRole } from '../contract/identity.ts'
 import { suggestName } from '../contract/problems.ts'
@@ -18,8 +18,8 @@ import { decodeEvent, decodeRecorded, decodeRecordedFields } from './decode-even
 import { currentRows, grantsOverPast } from './known-rows.ts'
 import { objectIdFor, requireReplay, targetNamed } from './records.ts'
 import { fieldsShownBy } from './row-sight.ts'
-import { showEvents } from './show-events.ts'
 import { readUndoings } from './undone.ts'
+import { visibleEvents } from './visible-events.ts'
 
 /** The audit as `viewer` may read it or, with none, all of it. */
 export class Reader implements AuditReader {
@@ -61,10 +61,7 @@ export class Reader implements AuditReader {
     const deadline = Date.now() + this.#settings.limits.callTimeoutMs
     const found: AuditEvent[] = []
     const scan = { order: 'newest', pastId: cursor, firstBatch: size + 1 } as const
-    for await (const events of scanEvents(this.#db, selectEvents(filter, this.#fence), scan)) {
-      const shown = this.#viewer
-        ? await showEvents(this.#db, this.#viewer, events)
-        : events.map((event) => decodeEvent(this.#catalog, event))
+    for await (const shown of this.#scan(selectEvents(filter, this.#fence), scan)) {
       found.push(...shown.filter(stillMatches))
       if (found.length > size) break
       if (Date.now() < deadline) continue
@@ -133,6 +130,12 @@ export class Reader implements AuditReader {
     const target = targetNamed(this.#catalog, filter.object ?? null)
     const known = !this.#viewer || (target?.object && this.#reads(target.object))
     return { ...filter, objectId: await objectIdFor(this.#db, known ? target : undefined, objectId) }
+  }
+
+  async *#scan(selection: Selection, scan: ScanOptions): AsyncGenerator<AuditEvent[]> {
+    if (this.#viewer) return yield* visibleEvents(this.#db, this.#viewer, selection, scan)
+    for await (const events of scanEvents(this.#db, selection, scan))
+      yield events.map((event) => decodeEvent(this.#catalog, event))
   }
 
   #reads(object: DataObject): boolean {

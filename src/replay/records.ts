@@ -1,9 +1,8 @@
 import type { RowImage } from '../audit/event.ts'
-import { invalidRequest } from '../audit/selection.ts'
 import type { StoredEvent } from '../audit/stored-event.ts'
 import type { Catalog, Column, DataObject } from '../catalog/model.ts'
 import type { Operation } from '../contract/data.ts'
-import { EngineError } from '../contract/errors.ts'
+import { EngineError, invalidRequest } from '../contract/errors.ts'
 import { isObject } from '../contract/json.ts'
 import { parseJson } from '../contract/result.ts'
 import { keyColumns, objectIdOf, type RowChange, type Target, targetOf, textsOf } from '../data/images.ts'
@@ -72,7 +71,7 @@ export async function objectIdFor(db: Queryable, target: Target | undefined, id:
   if (parts?.length !== columns.length) throw invalid()
   const texts = columns.map((column, index) => keyText(column, parts[index]))
   if (!texts.every((text) => text !== undefined)) throw invalid()
-  if (columns.every(({ type }) => type.kind === 'string')) return objectIdOf(texts)!
+  if (columns.every(({ type }) => type.kind === 'string' && type.sql !== 'bpchar')) return objectIdOf(texts)!
 
   // Only PostgreSQL knows that 2026-01-01T00:00:00Z is stored as 2026-01-01 00:00:00+00.
   const casts = columns.map(({ type }, index) => `$${index + 1}::${type.sql}::text`)

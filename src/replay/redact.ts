@@ -5,7 +5,6 @@ import { checkpoint } from '../audit/seal.ts'
 import type { Catalog } from '../catalog/model.ts'
 import type { ApprovalRecord, ApprovalsBackend } from '../contract/approval.ts'
 import type { Maintenance, Redaction } from '../contract/evidence.ts'
-import { jsonResult } from '../contract/result.ts'
 import { type Target, targetName } from '../data/images.ts'
 import type { DataRuntime } from '../data/session.ts'
 import type { Database } from '../db/database.ts'
@@ -13,18 +12,17 @@ import { arrayText } from '../db/sql.ts'
 import { evidenceOf } from '../guardrails/approval-gate.ts'
 import { postgresApprovals } from '../guardrails/approval-store.ts'
 import { changesOf } from '../guardrails/preview.ts'
+import { type CallPlace, eraseLeftovers, redactedResult } from './leftovers.ts'
 import { objectIdFor, recordedNames, rowIdOf } from './records.ts'
 
 const LONG_WORK = { isolation: 'read committed', unlimited: true } as const
 
-interface Trace {
+interface Trace extends CallPlace {
   readonly id: string
-  readonly callId: string
-  readonly tenantId: string | null
   readonly approvalKey: string | null
 }
 
-/** Erases one record's values from the audit, and from approvals and stored results. It may be repeated. */
+/** Erases one record's values from the audit, and from what else is kept of its calls. It may be repeated. */
 export async function redact(
   { db, catalog, settings }: Pick<DataRuntime, 'db' | 'catalog' | 'settings'>,
   target: Target,
@@ -56,21 +54,13 @@ export async function redact(
       tenantId: own[0]?.tenantId ?? null,
       eventIds: traces.map((trace) => trace.id),
     })
-    // The key stays taken: a repeat must not run the call again.
-    const results = await tx.query(
-      `UPDATE ${db.table('idempotency')} SET result = $2::text::json
-       WHERE call_id = ANY ($1::uuid[]) AND result::text <> $2::text RETURNING 1`,
-      [arrayText(traces.map((trace) => trace.callId)), JSON.stringify(redactedResult())],
-    )
-    return { events, storedResults: results.length }
+    return { events, ...(await eraseLeftovers(db, tx, traces)) }
   }, LONG_WORK)
   let approvals = 0
   for (const entry of entries) if (await eraseEntry(backend, entry)) approvals += 1
   await checkpoint(db)
   return { callId, ...erased, approvals }
 }
-
-const redactedResult = () => jsonResult({ redacted: true })
 
 /** The record's row events, and all other events of the calls that touched it or are under one of its approvals. */
 function findTraces(
@@ -84,7 +74,7 @@ function findTraces(
     (tx) =>
       tx.query<Trace>(
         `WITH touched AS (SELECT call_id::text FROM ${db.table('audit')} WHERE object = ANY ($1::text[]) AND object_id = $2)
-         SELECT id, call_id AS "callId", tenant_id AS "tenantId", ${member('approvalKey')} AS "approvalKey"
+         SELECT id, call_id AS "callId", run_id AS "runId", tenant_id AS "tenantId", ${member('approvalKey')} AS "approvalKey"
          FROM ${db.table('audit')} WHERE id <= $3 AND CASE
            WHEN ${IS_ROW_SQL} THEN object = ANY ($1) AND object_id = $2
            WHEN starts_with(action, 'audit.') THEN false

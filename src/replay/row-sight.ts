@@ -29,6 +29,7 @@ export function fieldsShownBy(object: DataObject, grants: readonly Grant[]): Fie
 /**
  * Judges the row that each event names, and leaves out the events whose row the viewer may not read. The events
  * must be of the viewer's tenant. A snapshot is judged as it is; an event with none, by the row as last known.
+ * Where nothing is known of a row, those who wrote it still see that they did.
  */
 export async function judgeRows(
   db: Source,
@@ -58,7 +59,9 @@ export async function judgeRows(
     const readersOf = (image: RowImage | undefined) => (image ? readers.get(image)! : overAll)
     for (const [index, [before, after]] of sides.entries()) {
       const sight = { object, before: readersOf(before), after: readersOf(after) }
-      if (sight.before.length + sight.after.length > 0) sights.set(group[index]!, sight)
+      const event = group[index]!
+      const wroteUnknownRow = !before && event.subjectId === viewer.subject.id && !event.meta?.cascade
+      if (sight.before.length + sight.after.length > 0 || wroteUnknownRow) sights.set(event, sight)
     }
   }
   return sights

@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest'
+import { selectEvents } from '../../src/audit/selection.ts'
 import { as } from '../support/engine.ts'
 import { admin, alice, bob, openShop } from './shop.ts'
 
@@ -233,6 +234,60 @@ describe('a reader', () => {
     })
   })
 
+  test.each([
+    ['with', 'true'],
+    ['without', "action = 'create'"],
+  ])('finds their few events among many out of scope, %s snapshots', async (_, keepsSnapshots) => {
+    await shop.run(admin, 'create_record', { object: 'invoice', data: { id: 11, customer_id: 1 } })
+    await shop.update(admin, 'line', { invoice_id: 10, position: 1 }, { item: 'x' })
+    await shop.run(admin, 'create_record', { object: 'line', data: { invoice_id: 11, position: 1 } })
+    await shop.run(admin, 'delete_record', { object: 'invoice', id: 11 })
+    await shop.update(admin, 'customer', 1, { name: 'Adele' })
+    const operations = Array.from({ length: 20 }, (_, n) => [
+      { op: 'update', object: 'customer', id: 2, changes: { name: `${n}` } },
+      { op: 'update', object: 'invoice', id: 20, changes: { total: `${n}` } },
+      { op: 'update', object: 'line', id: { invoice_id: 20, position: 1 }, changes: { item: `${n}` } },
+    ]).flat()
+    await shop.sql(`UPDATE weavekit_audit SET before = NULL, after = NULL WHERE NOT (${keepsSnapshots})`)
+    const expected = (await readerFor(auditor).query({ kind: 'row' })).rows
+    expect(expected).toHaveLength(keepsSnapshots === 'true' ? 6 : 3)
+    await shop.run(admin, 'batch_records', { operations })
+    await shop.sql(`UPDATE weavekit_audit SET before = NULL, after = NULL WHERE NOT (${keepsSnapshots})`)
+    expect((await readerFor(auditor).query({ kind: 'row', limit: 6 })).rows).toEqual(expected)
+  })
+
+  test('sees that they wrote a row of which nothing more is known', async () => {
+    await shop.update(alice, 'customer', 1, { name: 'Adele' })
+    await shop.db.script('DELETE FROM customer; UPDATE weavekit_audit SET before = NULL, after = NULL')
+    const { rows } = await readerFor(alice).history('customer', 1)
+    expect(rows).toMatchObject([{ action: 'update', objectId: '1' }])
+    expect(rows[0].changes).toEqual({})
+  })
+
+  test('gets the same counts by actor, subject and tool, sealed or not', async () => {
+    const long = 'x'.repeat(300)
+    await shop.update(alice, 'customer', 1, { name: 'A' }, { actor: { key: 'bot' } })
+    await shop.run(bob, 'get_record', { object: 'customer', id: 2 }, { actor: { key: 'bot' } })
+    for (const key of [long, `${long}y`])
+      await shop.update(admin, 'customer', 1, { name: 'B' }, { actor: { key } })
+    const cases = [
+      [admin, { actor: 'bot' }, 2],
+      [admin, { subject: 'root' }, 2],
+      [admin, { tool: 'update_record' }, 3],
+      [admin, { actor: 'bot', tool: 'get_record' }, 1],
+      [admin, { actor: long }, 1],
+      [alice, {}, 1],
+      [alice, { subject: 'alice' }, 1],
+      [alice, { subject: 'root' }, 0],
+      [alice, { actor: 'bot' }, 1],
+    ]
+    for (const _ of ['open', 'sealed']) {
+      for (const [who, filter, calls] of cases)
+        expect((await readerFor(who).stats(filter)).totals.allowed).toBe(calls)
+      await shop.audit.checkpoint()
+    }
+  })
+
   test('is confined to their tenant', async () => {
     await shop.run({ ...admin, tenantId: 'a' }, 'create_record', { object: 'note', data: { id: 1 } })
     await shop.audit.checkpoint()
@@ -261,6 +316,15 @@ describe('a reader', () => {
     expect(readerFor(admin, ['records:write']).query()).rejects.toMatchObject({
       code: 'auth.insufficientScope',
     }))
+})
+
+test.each([{ outcome: 'failed' }, { tool: 'refund' }])('the search index serves %o', async (filter) => {
+  const { where, values } = selectEvents(filter)
+  const plan = await shop.db.transaction(async (tx) => {
+    await tx.query('SET LOCAL enable_seqscan = off')
+    return tx.query(`EXPLAIN SELECT id FROM weavekit_audit WHERE ${where}`, values, { unprepared: true })
+  })
+  expect(JSON.stringify(plan)).toContain('Index Scan on weavekit_audit_search')
 })
 
 describe('export', () => {

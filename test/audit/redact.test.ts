@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest'
-import { admin, dump, openShop } from './shop.ts'
+import { admin, alice, dump, openShop } from './shop.ts'
 
 let shop
 
@@ -64,6 +64,45 @@ test('reaches a held call of a custom tool through its preview', async () => {
   await shop.call(admin, 'discount', { invoice: 10, total: '777' })
   expect(await shop.audit.redact('invoice', 10)).toMatchObject({ events: 1, approvals: 1 })
   expect(await stored()).not.toMatch(/total|Check 777/)
+})
+
+test('erases the words of the runs that touched the record, and deletes their abandoned jobs', async () => {
+  const caller = { subject: alice, actor: { id: 'alice' }, scopes: ['records:read'] }
+  for (const [runId, invoice] of [
+    ['hers', 10],
+    ['his', 20],
+  ]) {
+    const callId = await shop.run(admin, 'discount', { invoice, total: '5' }, { runId })
+    const nodes = [
+      { kind: 'goal', text: `Words of ${runId}`, parents: [] },
+      { kind: 'answer', text: `Words of ${runId} \0`, parents: [[0, 0]] },
+    ]
+    await shop.engine.runs.save(caller, {
+      runId,
+      status: 'completed',
+      summary: {},
+      goalPosition: 0,
+      from: 0,
+      nodes,
+    })
+    await shop.sql(
+      `INSERT INTO weavekit_outbox (job, payload, origin, run_at)
+       VALUES ('mail', $1, $2, NULL), ('mail', '"due"', $2, now() + '1 day')`,
+      [JSON.stringify(`Words of ${runId}`), JSON.stringify({ callId })],
+    )
+  }
+  expect(await shop.audit.redact('invoice', 10)).toMatchObject({
+    agentRuns: 1,
+    abandonedJobs: 1,
+    jobsStillDue: 1,
+  })
+  const left = (await dump(shop, ['weavekit_agent_runs', 'weavekit_agent_nodes', 'weavekit_outbox'])).join()
+  expect(left.match(/Words of \w+/g)).toEqual(Array(3).fill('Words of his'))
+  expect((await shop.engine.runs.get(caller, 'hers')).nodes).toMatchObject([
+    { withheld: true },
+    { withheld: true },
+  ])
+  expect(await shop.audit.redact('invoice', 10)).toMatchObject({ agentRuns: 0, abandonedJobs: 0 })
 })
 
 test('a call that touched two records can be redacted for both, and pruned', async () => {

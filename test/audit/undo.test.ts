@@ -124,6 +124,13 @@ describe('an undo is a governed call', () => {
     expect((await undo({ callId })).changes).toEqual(preview.changes)
   })
 
+  test('a misspelt dryRun is refused, and a bare id names a call', async () => {
+    const callId = await remove('customer', 1)
+    expect((await refusal({ callId, dryrun: true })).code).toBe('tool.invalidArguments')
+    await undo(callId)
+    expect(await shop.dump()).toEqual(original)
+  })
+
   test('a policy can hold it for approval', async () => {
     const callId = await remove('invoice', 10)
     const junior = as('junior', 'manager')
@@ -341,5 +348,61 @@ describe('harder schemas', () => {
     expect(await office.sql('SELECT title, version FROM page')).toEqual([{ title: 'a', version: '2' }])
     await undoIn({ callId: created })
     expect(await office.sql('SELECT * FROM page')).toEqual([])
+  })
+})
+
+describe('an ordinary role whose scope follows relations', () => {
+  const sql = `
+    CREATE TABLE team (id integer PRIMARY KEY, owner_id text, lead_id integer);
+    CREATE TABLE member (id integer PRIMARY KEY, team_id integer REFERENCES team ON DELETE CASCADE);
+    ALTER TABLE team ADD FOREIGN KEY (lead_id) REFERENCES member;
+    CREATE TABLE shift (id integer PRIMARY KEY, member_id integer REFERENCES member ON DELETE CASCADE);
+    INSERT INTO team VALUES (1, 'alice'), (2, 'alice'), (3, 'bob');
+    INSERT INTO member VALUES (1, 1), (2, 2), (3, 3);
+    INSERT INTO shift VALUES (1, 1), (2, 2)`
+  const writes = { create: true, update: true, delete: true }
+  const object = (name, read, ...fields) => ({
+    name,
+    fields: [{ name: 'id', type: 'integer', primary: true }, ...fields],
+    permissions: { admin: { read: 'all', ...writes }, rep: { read, ...writes } },
+  })
+  const child = (name, target) =>
+    object(name, { via: `${target}_id` }, { name: `${target}_id`, type: 'relation', target })
+  const objects = [
+    object('team', 'own', { name: 'owner_id', type: 'string', ownership: true }),
+    child('member', 'team'),
+    child('shift', 'member'),
+  ]
+  let app
+  const state = () => dump(app, ['team', 'member', 'shift'])
+  const undoAs = (subject, { callId }) => app.engine.audit.undo({ callId }, { subject })
+
+  beforeAll(async () => {
+    app = await startEngine({ sql, objects })
+  })
+  afterAll(() => app.close())
+
+  test.each([
+    ['team', 1],
+    ['member', 2],
+  ])('takes back deletes that began at a %s, though the tables refer to each other', async (name, id) => {
+    const before = await state()
+    const operations = [name, ...(name === 'team' ? [] : ['team'])].map((object) => ({
+      op: 'delete',
+      object,
+      id,
+    }))
+    const call = await app.execute(alice, 'batch_records', { operations })
+    expect(await state()).not.toEqual(before)
+    await undoAs(alice, call)
+    expect(await state()).toEqual(before)
+  })
+
+  test.each([
+    [3, 'data.forbidden'],
+    [2, undefined],
+  ])('points a relation back only at a row that it may read: team %i', async (id, code) => {
+    const call = await app.execute(admin, 'update_record', { object: 'member', id, changes: { team_id: 1 } })
+    expect((await undoAs(alice, call).catch((error) => error)).code).toBe(code)
   })
 })

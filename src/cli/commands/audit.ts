@@ -119,10 +119,17 @@ export const commands = [
         reason,
       })
       if (json) return terminal.json(erased)
-      const { events, approvals, storedResults } = erased
-      terminal.print(
-        `Redacted ${counted(events, 'event')}, ${counted(approvals, 'approval')} and ${counted(storedResults, 'stored result')}.`,
-      )
+      const counts = [
+        counted(erased.events, 'event'),
+        counted(erased.approvals, 'approval'),
+        counted(erased.storedResults, 'stored result'),
+        counted(erased.agentRuns, 'agent run'),
+      ]
+      terminal.print(`Redacted ${counts.join(', ')} and ${counted(erased.abandonedJobs, 'abandoned job')}.`)
+      if (erased.jobsStillDue > 0)
+        terminal.warn(
+          `Still to run, with their payloads: ${counted(erased.jobsStillDue, 'job')}. Redact again later.`,
+        )
     },
   }),
   ...evidenceCommands,

@@ -26,7 +26,7 @@ export const audit: Migration = (table) => [
   `CREATE INDEX weavekit_audit_row ON ${table('audit')} (object, object_id, id)
     WHERE action IN ('create', 'update', 'delete')`,
   // One block-range index serves every other filter. Autovacuum fills it in later, so an insert does not
-  // pay for it as it would for a B-tree on each column. The expression is the tool's name: see `TOOL_SQL`.
+  // pay for it as it would for a B-tree on each column. The expressions are `OUTCOME_SQL` and `TOOL_SQL`.
   `CREATE INDEX weavekit_audit_search ON ${table('audit')} USING brin (
     id, ts,
     actor_id text_bloom_ops (n_distinct_per_range = 200),
@@ -35,7 +35,11 @@ export const audit: Migration = (table) => [
     action text_bloom_ops (n_distinct_per_range = 50),
     object text_bloom_ops (n_distinct_per_range = 50),
     object_id text_bloom_ops (n_distinct_per_range = 1500, false_positive_rate = 0.05),
-    error_code text_bloom_ops (n_distinct_per_range = 20),
+    (CASE WHEN error_code IS NULL THEN 'allowed' WHEN error_code = 'mcp.approval.pending' THEN 'held'
+      WHEN error_code IN ('mcp.policy.denied', 'mcp.rate.limited', 'auth.unauthorized', 'auth.forbidden',
+        'auth.insufficientScope', 'data.forbidden', 'tool.notFound', 'tool.refused', 'hook.refused')
+        OR strpos(meta::text, '"verdict":"deny"') > 0 THEN 'denied'
+      ELSE 'failed' END) text_bloom_ops (n_distinct_per_range = 16),
     split_part(meta::text, '"', 4) text_bloom_ops (n_distinct_per_range = 50)
   ) WITH (pages_per_range = 64, autosummarize = on)`,
 ]

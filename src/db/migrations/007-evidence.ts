@@ -34,11 +34,13 @@ export const evidence: Migration = (table) => [
   )`,
   `CREATE INDEX weavekit_undone_by ON ${table('undone')} (undone_by)`,
   // Sealed calls by the minute, so that a chart need not read the events. No tenant is ''.
+  // A call is counted under each of its facets: see `countCallsSql`.
   `CREATE TABLE ${table('call_counts')} (
+    facet text COLLATE "C" NOT NULL,
     tenant_id text COLLATE "C" NOT NULL,
     minute timestamptz NOT NULL,
     outcome text COLLATE "C" NOT NULL,
     calls bigint NOT NULL,
-    PRIMARY KEY (tenant_id, minute, outcome)
+    PRIMARY KEY (facet, tenant_id, minute, outcome)
   )`,
 ]

@@ -6,8 +6,16 @@ import { type RowChange, targetName } from '../../data/images.ts'
 import { runsOf } from '../../data/writer.ts'
 import { rowIdOf } from '../records.ts'
 
+/** A row of a cycle of tables is put back in two steps. */
+export interface ReversedChange extends RowChange {
+  /** On the first step: the row as it will be after both. */
+  readonly linked?: RowImage
+  /** The second step, which only completes the first. */
+  readonly relinks?: true
+}
+
 /** Changes of one kind to distinct rows of one target, which one statement can reverse. */
-export type Batch = readonly [RowChange, ...RowChange[]]
+export type Batch = readonly [ReversedChange, ...ReversedChange[]]
 
 /** Consecutive changes that can be reversed in any order that foreign keys allow. */
 interface Stretch {
@@ -131,7 +139,7 @@ function childrenFirst(creates: readonly RowChange[]): Batch[] {
 function parentsFirst(deletes: readonly RowChange[]): Batch[] {
   const waiting = groupBy(deletes, ({ table }) => table)
   const batches: Batch[] = []
-  const links: RowChange[] = []
+  const links: ReversedChange[] = []
   while (waiting.size > 0) {
     const options = [...waiting].map(([table, rows]) => ({ table, rows, unmet: keysInto(table, waiting) }))
     const { table, rows, unmet } =
@@ -144,11 +152,11 @@ function parentsFirst(deletes: readonly RowChange[]): Batch[] {
     const late = unmet.flatMap(({ columns }) =>
       columns.filter(({ nullable }) => nullable).map(({ name }) => name),
     )
-    const unlinked = rows.map((change): RowChange => {
+    const unlinked = rows.map((change): ReversedChange => {
       if (late.length === 0) return change
       const image = { ...change.before, ...Object.fromEntries(late.map((name) => [name, null])) }
-      links.push({ ...change, operation: 'update', after: image, written: late })
-      return { ...change, before: image }
+      links.push({ ...change, operation: 'update', after: image, written: late, relinks: true })
+      return { ...change, before: image, linked: change.before! }
     })
     batches.push(...groupBy(unlinked, shapeOf).values())
   }

@@ -1,9 +1,13 @@
+import { readScopeSql } from '../../access/scope.ts'
 import { covers, type View, writersOf } from '../../access/view.ts'
 import type { RowImage } from '../../audit/event.ts'
 import type { Field, Grant } from '../../catalog/model.ts'
 import { EngineError } from '../../contract/errors.ts'
 import type { RowChange } from '../../data/images.ts'
 import type { Session } from '../../data/session.ts'
+import { SingleStatement } from '../../data/statements.ts'
+import { arrayText } from '../../db/sql.ts'
+import { linkSql } from '../../filter/lens.ts'
 import { grantsOverPast, sessionSource } from '../known-rows.ts'
 import { type Batch, changedColumns } from './order.ts'
 
@@ -17,22 +21,58 @@ export async function authorize(
   session: Session,
   batch: Batch,
   images: readonly RowImage[],
+  unlinked: readonly RowChange[],
 ): Promise<(readonly Grant[])[]> {
-  const [{ object, operation }] = batch
-  if (!object) return images.map(() => [])
+  const [{ object, operation, relinks }] = batch
+  if (!object || relinks) return images.map(() => [])
   const view = session.viewer.profile.view(object)
   if (!view) throw forbidden('some of these rows')
   const writers = writersOf(view, REVERSE[operation], session.tool)
-  const matched = await grantsOverPast(sessionSource(session), session.viewer, object, images)
-  for (const [index, change] of batch.entries()) {
-    const allows = (grant: Grant) =>
-      grant.read && (grant.undo || (writers.includes(grant) && coversReversal(view, grant, change)))
-    if (!matched[index]!.some(allows)) throw forbidden(`some of these rows of ${object.name}`)
-  }
+  const matched = await grantsOverPast(sessionSource(session), session.viewer, object, images, unlinked)
+  const plain = batch.flatMap((change, index) =>
+    matched[index]!.some(({ read, undo }) => read && undo)
+      ? []
+      : { change, image: images[index]!, grants: matched[index]! },
+  )
+  const allowed =
+    plain.every(({ change, image, grants }) =>
+      grants.some(
+        (grant) => grant.read && writers.includes(grant) && coversReversal(view, grant, change, image),
+      ),
+    ) &&
+    (await pointsInSight(
+      session,
+      view,
+      plain.map(({ change }) => change),
+    ))
+  if (!allowed) throw forbidden(`some of these rows of ${object.name}`)
   return matched
 }
 
-function coversReversal({ object }: View, grant: Grant, change: RowChange): boolean {
+/** Like any update, a reverse one cannot point a relation at a row that the subject may not read. */
+async function pointsInSight(session: Session, { object, profile }: View, changes: readonly RowChange[]) {
+  for (const field of object.fields.values()) {
+    const { column, relation } = field
+    if (!relation) continue
+    const links = changes
+      .filter((change) => change.operation === 'update' && changedColumns(change).includes(column))
+      .flatMap(({ before }) => before![column.name] ?? [])
+    if (links.length === 0) continue
+    const statement = new SingleStatement(session.viewer)
+    const unseen = await session.query(
+      `SELECT 1 FROM unnest(${statement.bind(arrayText(links), 'text[]')}) links (link) WHERE NOT EXISTS (
+         SELECT FROM ${relation.object.table.sql} t
+         WHERE ${linkSql(field, `links.link::${column.type.sql}`, relation.field, `t.${relation.field.column.sql}`)}
+           AND ${readScopeSql(statement, profile.view(relation.object), 't')}) LIMIT 1`,
+      statement.values,
+      { unprepared: true },
+    )
+    if (unseen.length > 0) return false
+  }
+  return true
+}
+
+function coversReversal({ object }: View, grant: Grant, change: RowChange, image: RowImage): boolean {
   if (change.operation === 'create') return true
   const fields = [...object.fields.values()]
   if (change.operation === 'update') {
@@ -47,7 +87,7 @@ function coversReversal({ object }: View, grant: Grant, change: RowChange): bool
     field.readOnly || field.stamp || [object.owner, object.team, object.tenant, ...object.key].includes(field)
   return fields.every(
     (field) =>
-      (change.before![field.column.name] ?? null) === null ||
+      (image[field.column.name] ?? null) === null ||
       automatic(field) ||
       covers(object, grant, 'create', field),
   )

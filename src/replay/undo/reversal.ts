@@ -27,6 +27,8 @@ type Present = Step & { readonly row: LockedRow }
 export class Reversal {
   readonly #session: Session
   readonly #conflicts = new Map<string, UndoConflict>()
+  /** Deleted rows that are back but still lack links, through which a `via` would reach their children. */
+  #unlinked: RowChange[] = []
 
   constructor(session: Session) {
     this.#session = session
@@ -37,7 +39,7 @@ export class Reversal {
   }
 
   async reverse(batch: Batch): Promise<void> {
-    const [{ table, object, operation }] = batch
+    const [{ table, object, operation, relinks }] = batch
     const target = { table, object }
     const key = keyColumns(target)
     if (key.length === 0 && operation !== 'delete') {
@@ -48,8 +50,12 @@ export class Reversal {
     const inputs = recorded.map((image) => ({ key: textsOf(key, image) }))
     const locked = key.length > 0 ? await lockRows(this.#session, target, inputs, { strength: 'UPDATE' }) : []
     const rows = new Map(locked.map((row) => [row.index, row]))
-    const images = recorded.map((image, index) => (operation !== 'delete' && rows.get(index)?.image) || image)
-    const grants = await authorize(this.#session, batch, images)
+    const images = batch.map(
+      ({ linked }, index) => (operation === 'delete' ? linked : rows.get(index)?.image) ?? recorded[index]!,
+    )
+    const grants = await authorize(this.#session, batch, images, this.#unlinked)
+    if (relinks) this.#unlinked = []
+    for (const { linked, ...change } of batch) if (linked) this.#unlinked.push({ ...change, before: linked })
 
     const steps = batch.flatMap((change, index): Step[] => {
       const row = rows.get(index)
