@@ -9,6 +9,9 @@ import { enumType } from './values/scalars.ts'
 export function buildField(declared: FieldDeclaration, column: Column, report: Report): Field {
   const { place, stamp } = declared
   const type = narrow(column.type, declared, report)
+  if (declared.type === 'enum' && !(type.element ?? type).options && !(column.missing && declared.sqlType)) {
+    report(place, 'An enum needs its options.', 'Add "options": a list of the allowed values.')
+  }
   const isTime = type.kind === 'timestamptz' || type.kind === 'timestamp' || type.kind === 'date'
   if (stamp && !isTime) {
     report(

@@ -141,8 +141,6 @@ function addMissingColumns({ placements, targets }: Layout, problems: Problem[])
           `${labelOf(table)} has no column "${field.column}".`,
           suggestName(field.column, names),
         )
-      } else if (field.type === 'enum' && !field.options && !field.sqlType) {
-        report(field.place, 'An enum needs its options.', 'Add "options": a list of the allowed values.')
       }
       table.columns.push(column)
     }

@@ -86,6 +86,7 @@ export const TYPE_DEFINITIONS = `
   CREATE TYPE pair AS (n integer, label text);
   CREATE DOMAIN code AS varchar(5) CHECK (VALUE <> 'bad');
   CREATE DOMAIN short_code AS code;
+  CREATE DOMAIN feeling AS mood;
   CREATE DOMAIN scores AS integer[];`
 
 const mood = oneOf('sad', 'so, so', 'NULL', '')
@@ -143,6 +144,8 @@ export const LITERALS = {
   pg_lsn: oneOf('16/B374D848'),
   int2vector: oneOf('1 2 3'),
   mood,
+  feeling: mood,
+  'feeling[]': arrayOf(mood),
   pair: oneOf('(1,"a,b")', '(,)', '(2,"")'),
   short_code: text(5),
   scores: arrayOf(integer),

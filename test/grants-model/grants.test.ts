@@ -5,7 +5,9 @@ import { startEngine } from '../support/engine.ts'
 import { CHILD, childrenOf, createModel, FIELDS, matches, PARENT, parentOf } from './model.ts'
 import * as random from './random.ts'
 
-const SEEDS = Array.from({ length: Number(process.env.GRANT_SEEDS ?? 2) }, (_, index) => index + 1)
+// These first seeds also reach the rare case of a relation field that shows on only some rows.
+const FIRST_SEED = 6
+const SEEDS = Array.from({ length: Number(process.env.GRANT_SEEDS ?? 2) }, (_, index) => FIRST_SEED + index)
 const SUBJECTS = 25
 const ACTIONS = 24
 const FIRST_NEW_ID = 1_000

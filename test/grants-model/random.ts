@@ -2,7 +2,7 @@ import fc from 'fast-check'
 import { CHILD, FIELDS, PARENT } from './model.ts'
 
 export const OBJECTS = Object.keys(FIELDS)
-export const ROLES = Array.from({ length: 24 }, (_, index) => `role${index}`)
+const ROLES = Array.from({ length: 24 }, (_, index) => `role${index}`)
 const ROWS = 14
 
 const oneOf = (values: readonly any[]) => fc.constantFrom(...values)

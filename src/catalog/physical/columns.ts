@@ -23,7 +23,11 @@ export function columnReader(details: Details): (row: ColumnRow) => PhysicalColu
   function describeType(oid: number, modifier: number): ValueType {
     const row = types.get(oid)
     if (!row) throw new Error(`The database did not describe its type ${oid}.`)
-    if (row.base !== null) return valueType(row.base, row.modifier)
+    if (row.base !== null) {
+      const base = valueType(row.base, row.modifier)
+      // PostgreSQL finds no `=` for a domain over an enum.
+      return base.kind === 'enum' ? { ...base, ordered: false } : base
+    }
     if (row.element !== null) {
       const element = valueType(row.element, modifier)
       // The items of an array of a domain over an array are no further dimension.

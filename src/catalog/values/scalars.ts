@@ -58,7 +58,7 @@ export function enumType(base: ValueType, options: readonly string[]): ValueType
     kind: 'enum',
     sql: base.sql,
     options,
-    ordered: true,
+    ordered: base.ordered,
     jsonSchema: { type: 'string', enum: options },
     encode(value) {
       if (typeof value === 'string' && allowed.has(value)) return value
