@@ -73,7 +73,9 @@ export class Rules {
       for (const key of path) value = isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined
       if (value === undefined || value === null || value === '') return null
       try {
-        return operand.encode(value)
+        const text = operand.encode(value)
+        // "007" is another subject than "7", though both would do for an integer.
+        return typeof value === 'string' && /^-?\d+$/.test(text) && text !== value ? null : text
       } catch {
         return null
       }

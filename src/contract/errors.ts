@@ -100,7 +100,10 @@ export class ToolError extends EngineError {
   constructor(message: string, options?: { readonly code?: string; readonly hint?: string })
   constructor(code: string, message: string)
   constructor(first: string, second: string | { readonly code?: string; readonly hint?: string } = {}) {
-    const { message, code, hint } = typeof second === 'string' ? { code: first, message: second, hint: undefined } : { ...second, message: first }
+    const { message, code, hint } =
+      typeof second === 'string'
+        ? { code: first, message: second, hint: undefined }
+        : { ...second, message: first }
     super('tool.refused', { message, hint })
     this.name = 'ToolError'
     this.code = code ?? 'tool.refused'

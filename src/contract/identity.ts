@@ -21,11 +21,16 @@ export interface Actor {
 }
 
 /** How a host names itself. */
-export interface HostActor {
-  readonly key?: string
-  readonly id?: string
-  readonly label?: string
-  readonly onBehalfOf?: string
+export type HostActor = string | Partial<Pick<Actor, 'key' | 'id' | 'label' | 'onBehalfOf'>>
+
+export function hostActor(stated: HostActor | undefined, defaultKey: string): Actor {
+  const {
+    id,
+    key = id ?? defaultKey,
+    label,
+    onBehalfOf,
+  } = typeof stated === 'string' ? { key: stated } : (stated ?? {})
+  return { key, id: key, type: 'host', ...(label && { label }), ...(onBehalfOf && { onBehalfOf }) }
 }
 
 /** A verified identity, as a door hands it to the executor. Frozen callers and subjects are cached. */

@@ -1,4 +1,4 @@
-import type { DataObject, Field } from '../catalog/model.ts'
+import type { DataObject, Field, ForeignKey, Relation } from '../catalog/model.ts'
 import type { Aggregation, DatePart, GroupTerm, Measure, Row } from '../contract/data.ts'
 import { EngineError } from '../contract/errors.ts'
 import { suggestName } from '../contract/problems.ts'
@@ -30,6 +30,13 @@ const OPS = ['count', 'count_distinct', 'sum', 'avg', 'min', 'max']
 const SUMMABLE = ['integer', 'bigint', 'decimal', 'float', 'other']
 const MAX_OUTPUTS = 100
 
+function findsOne({ table }: DataObject, { object, own, other }: Relation): boolean {
+  const byKey = object.table.keyIsUnique && object.key.length === 1 && object.key[0] === other
+  const isLink = ({ columns, parentColumns, lifted }: ForeignKey) =>
+    !lifted && columns.length === 1 && columns[0] === own.column && parentColumns[0] === other.column
+  return byKey || table.references.some(isLink)
+}
+
 /** Joins the parents that paths name, each once and under its own grants. */
 function joiner(statement: ReadStatement, root: DataObject): { resolve: Resolve; joins: string[] } {
   const aliases = new Map<string, string>()
@@ -47,9 +54,13 @@ function joiner(statement: ReadStatement, root: DataObject): { resolve: Resolve;
       const route = `${alias} ${step.name}`
       const to = aliases.get(route) ?? statement.alias()
       if (!aliases.has(route)) {
-        joins.push(
-          `LEFT JOIN ${statement.source(step.object)} ${to} ON ${stepSql(statement, from, step, alias, to)}`,
-        )
+        const [source, link] = [
+          `${statement.source(step.object)} ${to}`,
+          stepSql(statement, from, step, alias, to),
+        ]
+        // Two parents would count the row twice.
+        const single = `LATERAL (SELECT * FROM ${source} WHERE ${link} LIMIT 1) ${to} ON TRUE`
+        joins.push(`LEFT JOIN ${findsOne(from, step) ? `${source} ON ${link}` : single}`)
       }
       aliases.set(route, to)
       from = step.object

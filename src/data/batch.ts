@@ -5,6 +5,7 @@ import { EngineError, isEngineError } from '../contract/errors.ts'
 import type { Text } from '../db/database.ts'
 import { createRecords } from './create.ts'
 import { deleteRecords } from './delete.ts'
+import { hasHooks } from './hook-runner.ts'
 import { keyOf } from './record-id.ts'
 import { readUpdate, type Update, updateRecords } from './update.ts'
 import { fieldList, runsOf, type Writer } from './writer.ts'
@@ -48,12 +49,14 @@ function atOperations(error: unknown, first: number, last: number): unknown {
 }
 
 /** Whether one write to the object can depend on the one before it, so that they cannot share a statement. */
-function isSequential({ session }: Writer, { object }: View): boolean {
-  const { hooks } = session.runtime
-  const hooked = (['Create', 'Update', 'Delete'] as const).some(
-    (name) => hooks?.has(object.name, `before${name}`) || hooks?.has(object.name, `after${name}`),
+function isSequential({ session }: Writer, { view: { object }, operation, update }: Step): boolean {
+  // One statement takes its rows in any order, which a unique index or a trigger would notice.
+  const touchesUnique = [...(update?.values.keys() ?? [])].some(({ column }) => column.unique)
+  if (touchesUnique || (operation.op !== 'create' && object.table.hasTriggers)) return true
+  return (
+    hasHooks(session.runtime.hooks, object.name) ||
+    [...object.relations.values()].some((relation) => relation.object === object)
   )
-  return hooked || [...object.relations.values()].some((relation) => relation.object === object)
 }
 
 async function runSteps(writer: Writer, steps: readonly Step[]): Promise<(Row | undefined)[]> {
@@ -104,7 +107,14 @@ export async function runBatch(
   // The same row twice in one statement would drop a write, so a repeat starts a new run.
   const named = new Set<string>()
   let repeats = 0
-  const runs = runsOf(steps, ({ index, operation: { op, object }, view, key, update }) => {
+  const runs = runsOf(steps, (step) => {
+    const {
+      index,
+      operation: { op, object },
+      view,
+      key,
+      update,
+    } = step
     const row = JSON.stringify([object, key])
     if (op !== 'create' && named.has(row)) {
       repeats++
@@ -112,7 +122,7 @@ export async function runBatch(
     }
     named.add(row)
     const alone =
-      isSequential(writer, view) || view.object.key.some(({ type }) => !hasOneSpelling(type.kind, type.sql))
+      isSequential(writer, step) || view.object.key.some(({ type }) => !hasOneSpelling(type.kind, type.sql))
     return alone
       ? `${index}`
       : `${op} ${repeats} ${object} ${update ? `${fieldList(update.values)} ${fieldList(update.expected)}` : ''}`

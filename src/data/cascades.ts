@@ -1,9 +1,10 @@
 import type { RowImage } from '../audit/event.ts'
+import { groupBy } from '../catalog/group-by.ts'
 import type { Column, ForeignKey, Table } from '../catalog/model.ts'
 import { EngineError } from '../contract/errors.ts'
 import { keyColumns, parseImage, type RowChange, type Target, textsOf } from './images.ts'
 import { type LockedRow, lockRows, requestsOf } from './locks.ts'
-import { rereadPlan } from './row-sql.ts'
+import { rereadPlan, retracePlan } from './row-sql.ts'
 import type { Session } from './session.ts'
 import { byRequest } from './statements.ts'
 
@@ -16,6 +17,7 @@ interface Wave {
 
 interface Reached {
   readonly target: Target
+  readonly place: string
   readonly before: RowImage
   /** Undefined once the row is known to be deleted. */
   written: Set<string> | undefined
@@ -32,7 +34,7 @@ export function cascadingKeys(table: Table, changed?: readonly Column[]): Foreig
   })
 }
 
-function unrecordable(reason: string): EngineError {
+export function unrecordable(reason: string): EngineError {
   return new EngineError('data.forbidden', {
     message: `This change cascades to rows that cannot be recorded: ${reason}.`,
     hint: 'Change or delete the dependent rows first.',
@@ -60,19 +62,18 @@ export async function planCascades(
       if (child.rowSecurity) throw unrecordable('row-level security hides them from the engine')
       const parents = wave.images.map((image) => ({ key: textsOf(foreignKey.parentColumns, image) }))
       const limit = session.runtime.settings.limits.changedRows + 1
-      const rows = await lockRows(session, target, parents, { strength: 'UPDATE', by: columns, limit })
+      const rows = await lockRows(session, target, parents, { strength: 'UPDATE', by: foreignKey, limit })
       const action = wave.changed ? foreignKey.onUpdate : foreignKey.onDelete
       const deletes = !wave.changed && action === 'cascade'
       const key = keyColumns(target)
-      const traceable =
-        key.length > 0 ? !columns.some((column) => key.includes(column)) : action === 'set null'
-      if (rows.length > 0 && !deletes && !traceable)
-        throw unrecordable('they have no key that stays the same')
+      if (rows.length > 0 && !deletes && columns.some((column) => key.includes(column))) {
+        throw unrecordable('their own keys would change')
+      }
 
       const images: RowImage[] = []
       for (const { place, image } of rows) {
         if (rootPlaces.has(place)) continue
-        const row = reached.get(place) ?? { target, before: image, written: new Set() }
+        const row = reached.get(place) ?? { target, place, before: image, written: new Set() }
         reached.set(place, row)
         const { written } = row
         if (!written || (!deletes && columns.every(({ name }) => written.has(name)))) continue
@@ -88,18 +89,13 @@ export async function planCascades(
 }
 
 async function settle(session: Session, reached: readonly Reached[]): Promise<RowChange[]> {
-  const updated = new Map<Table, Reached[]>()
-  for (const row of reached) {
-    if (!row.written || keyColumns(row.target).length === 0) continue
-    const rows = updated.get(row.target.table) ?? []
-    updated.set(row.target.table, rows)
-    rows.push(row)
-  }
   const afters = new Map<Reached, RowImage>()
-  for (const [table, rows] of updated) {
+  const updated = reached.filter(({ written }) => written)
+  for (const [table, rows] of groupBy(updated, ({ target }) => target.table)) {
     const target = { table, object: table.object }
-    const plan = rereadPlan(target, undefined)
-    const inputs = rows.map(({ before }) => ({ key: textsOf(keyColumns(target), before) }))
+    const key = keyColumns(target)
+    const plan = key.length > 0 ? rereadPlan(target, undefined) : retracePlan(target)
+    const inputs = rows.map(({ before, place }) => ({ key: textsOf(key, before), values: place.split(' ') }))
     const found = await session.query<{ n: string; after: string }>(...plan(requestsOf(session, inputs)))
     for (const [index, row] of byRequest(rows, found).entries()) {
       if (row) afters.set(rows[index] as Reached, parseImage(table, row.after))
@@ -108,10 +104,8 @@ async function settle(session: Session, reached: readonly Reached[]): Promise<Ro
   return reached.map((row): RowChange => {
     const { target, before, written } = row
     if (!written) return { ...target, operation: 'delete', before, after: null, written: [], cascade: true }
-    const after = afters.get(row) ?? {
-      ...before,
-      ...Object.fromEntries([...written].map((name) => [name, null])),
-    }
+    const after = afters.get(row)
+    if (!after) throw session.fail(unrecordable('a trigger or a partition has moved them'))
     // A key over several columns may leave some of them as they were.
     const moved = [...written].filter((name) => before[name] !== after[name])
     return { ...target, operation: 'update', before, after, written: moved, cascade: true }

@@ -42,6 +42,14 @@ const EXPLANATIONS: Readonly<Record<string, Explanation>> = {
   '42703': DRIFT,
   '42804': DRIFT,
   '42883': UNSUPPORTED,
+  '0A000': [
+    'data.constraint',
+    'PostgreSQL does not support this on this table, as when the table has rules (CREATE RULE).',
+  ],
+  '55000': [
+    'data.schemaDrift',
+    'The table is not ready for this, as when a materialized view has not been filled.',
+  ],
   '42501': ['data.forbidden', "The database does not allow the engine's role to do this."],
   '25006': ['engine.unavailable', 'The database accepts no writes at the moment.', 'Try again shortly.'],
   '22001': ['data.invalidValue', 'A text is longer than its field allows.', 'Send a shorter value.'],

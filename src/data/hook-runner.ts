@@ -21,3 +21,9 @@ export interface HookRunner {
   run(hook: HookName, input: HookInput, dataAccess: DataAccess): Promise<Row | null>
   close(): void
 }
+
+export function hasHooks(hooks: HookRunner | undefined, object: string): boolean {
+  return (['Create', 'Update', 'Delete'] as const).some(
+    (write) => hooks?.has(object, `before${write}`) || hooks?.has(object, `after${write}`),
+  )
+}

@@ -2,6 +2,7 @@ import { toPrincipal } from '../access/principals.ts'
 import { originOf } from '../audit/origin.ts'
 import type { AccessOptions, DataAccess } from '../contract/data.ts'
 import { EngineError } from '../contract/errors.ts'
+import { hostActor } from '../contract/identity.ts'
 import { SubjectAccess } from './data-access.ts'
 import { isTransient } from './failures.ts'
 import { backOff, MAX_ATTEMPTS } from './retry.ts'
@@ -31,10 +32,11 @@ export function createHostAccess(current: () => DataRuntime): DataAccess {
       const runtime = current()
       const session = new Session(runtime, subject)
       try {
-        if (!writes) session.readWithoutTransaction()
+        if (writes) session.writeUnderLocks(args.slice(0, 1))
+        else session.readWithoutTransaction()
         const result = await (new SubjectAccess(session).dataAccess()[name] as Method)(...bound)
         if (!writes) return result
-        const origin = originOf({ subject, actor: { type: 'host', id: subject.id, key: subject.id } })
+        const origin = originOf({ subject, actor: hostActor(undefined, subject.id) })
         await session.commit((tx) => runtime.audit.append(rowEvents(runtime, origin, session.changes), tx))
         return result
       } catch (error) {

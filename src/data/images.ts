@@ -1,5 +1,5 @@
 import type { RowImage } from '../audit/event.ts'
-import type { Column, DataObject, Field, Grant, Table } from '../catalog/model.ts'
+import type { Catalog, Column, DataObject, Field, Grant, Table } from '../catalog/model.ts'
 import type { Change, Operation, RecordId, Row } from '../contract/data.ts'
 import type { Text } from '../db/database.ts'
 
@@ -21,6 +21,14 @@ export type Target = Pick<RowChange, 'table' | 'object'>
 
 export function targetOf(object: DataObject): Target {
   return { table: object.table, object }
+}
+
+const objectsByTable = new WeakMap<Table, DataObject[]>()
+
+export function objectsOver({ objects }: Catalog, table: Table): DataObject[] {
+  const over = objectsByTable.get(table) ?? [...objects.values()].filter((object) => object.table === table)
+  objectsByTable.set(table, over)
+  return over
 }
 
 export function keyColumns({ table, object }: Target): readonly Column[] {

@@ -67,6 +67,15 @@ export function orderBy(
     sql += `${sql ? ', ' : 'ORDER BY '}${term.sql}${term.descending ? ' DESC' : ''}`
     name += `${term.descending ? '-' : '+'}${term.field.name}`
   }
+  if (!unique) {
+    // Rows that are still level would swap places between pages.
+    const stored = object.table.kind !== 'view'
+    const documents = [...view.fields.values()].filter((field) => !mask && holdsJson(field.type))
+    const ties = stored
+      ? ['t.tableoid', 't.ctid']
+      : documents.map((field) => `${valueSql(statement, object, field, 't')}::text`)
+    for (const tie of ties) sql += `${sql ? ', ' : 'ORDER BY '}${tie}`
+  }
   // A cursor can be decoded, so it never holds a masked key.
   return { terms, sql, name, keyed: unique && !object.key.some(masked) }
 }

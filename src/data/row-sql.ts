@@ -1,10 +1,10 @@
 import { matchesSql, readScopeSql, scopeSql } from '../access/scope.ts'
 import type { View } from '../access/view.ts'
-import type { Column, Grant } from '../catalog/model.ts'
+import type { Column, ForeignKey, Grant } from '../catalog/model.ts'
 import { allOf } from '../filter/lens.ts'
-import { comparableSql } from '../filter/values.ts'
+import { comparableSql, isNullSql } from '../filter/values.ts'
 import { keyColumns, type Target, textsSql } from './images.ts'
-import { planCache, type SetPlan, type SetStatement, setPlan } from './statements.ts'
+import { keySql, planCache, type SetPlan, type SetStatement, setPlan } from './statements.ts'
 
 /** The columns that a write sets, in the order of each request's values. */
 export interface WriteShape {
@@ -33,14 +33,14 @@ const imageSql = ({ table }: Target) => textsSql(table.columns, 't')
 const flagsSql = (set: SetStatement, view: View | undefined) => (view ? matchesSql(set, view, 't') : "''")
 
 /** Names a row's version, which holds for as long as it is locked, even in a table with no key. */
-const PLACE = 't.tableoid::text || t.ctid::text AS place'
+const PLACE = "concat(t.tableoid, ' ', t.ctid) AS place"
 
 export interface LockShape {
   readonly strength: 'UPDATE' | 'NO KEY UPDATE'
   /** Finds only the rows that it reads. */
   readonly view?: View | undefined
-  /** The columns that each request's key is matched with; the target's key by default. */
-  readonly by?: readonly Column[]
+  /** Finds the rows that refer through this to each request's key, in place of the row that has the key. */
+  readonly by?: ForeignKey
   /** Columns to compare with each request's values. */
   readonly compare?: readonly Column[]
   readonly limit?: number
@@ -48,17 +48,20 @@ export interface LockShape {
 
 /** Gives `n, place, image, grants, same`. */
 export function lockPlan(target: Target, { strength, view, by, compare = [], limit }: LockShape): SetPlan {
-  const match = by ?? keyColumns(target)
+  const match = by?.columns ?? keyColumns(target)
+  // A foreign key does not reach into tables that inherit from its own.
+  const only = by && target.table.kind === 'table' ? 'ONLY ' : ''
   const names = (columns: readonly Column[]) => columns.map(({ sql }) => sql).join()
-  return cached(target, view, `lock ${strength} ${names(match)} ${names(compare)} ${limit}`, (set) => {
+  return cached(target, view, `lock ${strength} ${by?.name} ${names(compare)} ${limit}`, (set) => {
     const same = compare.map((column, index) => {
       const [stored, given] = [`t.${column.sql}`, set.value(index, column.type.sql)]
-      return `(${comparableSql(column.type, stored)} IS NOT DISTINCT FROM ${comparableSql(column.type, given)})::int::text`
+      const bothNull = `${isNullSql(column.type, stored)} AND ${given} IS NULL`
+      return `coalesce(${comparableSql(column.type, stored)} = ${comparableSql(column.type, given)}, ${bothNull})::int::text`
     })
     const order = keyColumns(target).map(({ sql }) => `, t.${sql}`)
     return `SELECT r.n, ${PLACE}, to_json(${imageSql(target)}) AS image, ${flagsSql(set, view)} AS grants,
         ${same.join(' || ') || "''"} AS same
-      FROM ${set.requests(!by && target.table.keyIsUnique)} JOIN ${target.table.sql} t ON ${set.keyMatch(match, 't')}
+      FROM ${set.requests(!by && target.table.keyIsUnique)} JOIN ${only}${target.table.sql} t ON ${set.keyMatch(match, 't', by?.parentColumns)}
       WHERE ${view ? readScopeSql(set, view, 't') : 'TRUE'}
       ORDER BY r.n${order.join('')} LIMIT ${limit ?? 'ALL'} FOR ${strength} OF t`
   })
@@ -73,6 +76,17 @@ export function rereadPlan(target: Target, view: View | undefined): SetPlan {
     (set) => `SELECT r.n, to_json(${imageSql(target)}) AS after, ${flagsSql(set, view)} AS grants
       FROM ${set.requests(target.table.keyIsUnique)} JOIN ${target.table.sql} t ON ${set.keyMatch(keyColumns(target), 't')}`,
   )
+}
+
+/** The same for rows with no key, each found by following its old place, given as two values, to its new one. */
+export function retracePlan(target: Target): SetPlan {
+  return cached(target, undefined, 'retrace', (set) => {
+    const table = set.value(0, 'oid')
+    return `WITH moved AS MATERIALIZED (
+        SELECT r.n, ${table} AS home, currtid2(${table}::regclass::text, ${set.value(1, 'tid')}) AS place FROM ${set.requests(true)})
+      SELECT n, to_json(${imageSql(target)}) AS after
+      FROM moved JOIN ${target.table.sql} t ON t.tableoid = moved.home AND t.ctid = moved.place`
+  })
 }
 
 /** Gives `after, grants`, in the order of the requests. */
@@ -100,9 +114,12 @@ const BEYOND_JSONB = String.raw`'\\u(0000|[dD][89a-fA-F])|[eE][+-]?\d{4}'`
 /** JSON null, spacing and `1.0` do not survive parsing, so a document that is written back stays as it is. */
 function keepEqualJson(column: Column, text: string): string {
   const [stored, given] = [`t.${column.sql}`, `${text}::${column.type.sql}`]
-  const unsafe =
-    column.type.sql === 'json' ? `WHEN concat(${stored}, ${text}) ~ ${BEYOND_JSONB} THEN ${given}` : ''
-  return `CASE ${unsafe} WHEN ${stored}::jsonb = coalesce(${text}, 'null')::jsonb THEN ${stored} ELSE ${given} END`
+  const json = `coalesce(${text}, 'null')`
+  if (column.type.sql === 'jsonb')
+    return `CASE WHEN ${stored} = ${json}::jsonb THEN ${stored} ELSE ${given} END`
+  // Joined to the column, the text is cast only for the rows that get that far, and not as the statement is planned.
+  return `CASE WHEN concat(${stored}, ${text}) ~ ${BEYOND_JSONB} THEN ${given}
+    WHEN ${stored}::jsonb = (${json} || left(${stored}::text, 0))::jsonb THEN ${stored} ELSE ${given} END`
 }
 
 /**
@@ -122,12 +139,12 @@ export function updateSql(set: SetStatement, target: Target, shape: WriteShape, 
   const condition = allOf([set.keyMatch(key, 't'), view && grants && scopeSql(set, view, 't', grants)])
   return `locked AS (
       SELECT r.n, r.v, found.* FROM ${set.requests(target.table.keyIsUnique)}, LATERAL (
-        SELECT ${key.map(({ sql }, index) => `t.${sql} AS k${index}`).join(', ')}, ${imageSql(target)} AS before
+        SELECT ${key.map((column, index) => `${keySql(column, 't')} AS k${index}`).join(', ')}, ${imageSql(target)} AS before
         FROM ${target.table.sql} t WHERE ${condition}
         FOR NO KEY UPDATE OF t${skipLocked ? ' SKIP LOCKED' : ''}) found),
     changed AS (
       UPDATE ${target.table.sql} t SET ${assignments.join(', ')} FROM locked r
-      WHERE ${key.map(({ sql }, index) => `t.${sql} = r.k${index}`).join(' AND ')}
+      WHERE ${key.map((column, index) => `${keySql(column, 't')} = r.k${index}`).join(' AND ')}
       RETURNING r.n, r.v, r.before, ${imageSql(target)} AS after, ${flagsSql(set, view)} AS grants)`
 }
 

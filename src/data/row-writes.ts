@@ -1,10 +1,10 @@
 import { matchedGrants } from '../access/scope.ts'
 import type { RowImage } from '../audit/event.ts'
-import type { Grant } from '../catalog/model.ts'
+import type { Column, Grant, Table } from '../catalog/model.ts'
 import { EngineError } from '../contract/errors.ts'
 import type { Text } from '../db/database.ts'
-import { cascadingKeys, planCascades } from './cascades.ts'
-import { keyColumns, parseImage, type RowChange, type Target, targetName, textsOf } from './images.ts'
+import { cascadingKeys, planCascades, unrecordable } from './cascades.ts'
+import { keyColumns, parseImage, type Target, targetName, textsOf } from './images.ts'
 import { type LockedRow, lockRows, type RowInput, requestsOf } from './locks.ts'
 import { deletePlan, insertPlan, rereadPlan, updatePlan, type WriteShape } from './row-sql.ts'
 import type { Session } from './session.ts'
@@ -76,6 +76,48 @@ export async function insertRows(
   return record(session, target, 'create', shape, returned)
 }
 
+const isReferenced = (table: Table, column: Column) => cascadingKeys(table, [column]).length > 0
+
+async function planUpdateCascades(
+  session: Session,
+  target: Target,
+  shape: WriteShape,
+  inputs: readonly RowInput[],
+) {
+  const { table } = target
+  const { view, grants, columns } = shape
+  const given = columns.filter((column) => isReferenced(table, column))
+  const derived = table.columns.filter((column) => column.generated && isReferenced(table, column))
+  if (given.length + derived.length === 0) return undefined
+  const probes = inputs.map(({ key, values = [] }) => ({
+    key,
+    values: given.map((column) => values[columns.indexOf(column)] ?? null),
+  }))
+  const rows = await lockRows(session, target, probes, { strength: 'UPDATE', view, compare: given })
+  const moving = rows.filter(
+    (row) =>
+      (derived.length > 0 || row.same.includes(false)) &&
+      (!grants || grants.some((grant) => row.grants.includes(grant))),
+  )
+  return planCascades(session, table, moving, [...given, ...derived])
+}
+
+/** Where a trigger changed a column that other rows follow, they changed before anything could record them. */
+function refuseHiddenCascades(
+  session: Session,
+  { table }: Target,
+  { columns }: WriteShape,
+  rows: readonly WrittenRow[],
+) {
+  if (!table.hasTriggers) return
+  const followed = table.columns.filter(
+    (column) => !column.generated && !columns.includes(column) && isReferenced(table, column),
+  )
+  if (rows.some(({ before, after }) => followed.some(({ name }) => before?.[name] !== after[name]))) {
+    throw session.fail(unrecordable('a trigger changes the value that they refer to'))
+  }
+}
+
 /** Each key may appear once. Gives a gap for a row that is absent, or outside `shape.grants`. */
 export async function updateRows(
   session: Session,
@@ -84,21 +126,7 @@ export async function updateRows(
   inputs: readonly RowInput[],
 ): Promise<(WrittenRow | undefined)[]> {
   session.reserve(inputs.length)
-  let settleCascades: (() => Promise<RowChange[]>) | undefined
-  const referenced = shape.columns.filter((column) => cascadingKeys(target.table, [column]).length > 0)
-  if (referenced.length > 0) {
-    const { view, grants, columns } = shape
-    const probes = inputs.map(({ key, values = [] }) => ({
-      key,
-      values: referenced.map((column) => values[columns.indexOf(column)] ?? null),
-    }))
-    const rows = await lockRows(session, target, probes, { strength: 'UPDATE', view, compare: referenced })
-    const moving = rows.filter(
-      (row) => row.same.includes(false) && (!grants || grants.some((grant) => row.grants.includes(grant))),
-    )
-    settleCascades = await planCascades(session, target.table, moving, referenced)
-  }
-
+  const settleCascades = await planUpdateCascades(session, target, shape, inputs)
   const plan = updatePlan(target, shape)
   const returned = await session.run<Returned & { n: string }>(
     shape.view,
@@ -107,10 +135,12 @@ export async function updateRows(
   const slots = byRequest(inputs, returned)
   const found = slots.filter((row) => row !== undefined)
   if (found.length !== returned.length) throw miscounted(session, target)
-  const rows = (await record(session, target, 'update', shape, found)).values()
+  const written = await record(session, target, 'update', shape, found)
+  refuseHiddenCascades(session, target, shape, written)
   for (const change of (await settleCascades?.()) ?? []) {
     if (change.written.length > 0) session.changes.push(change)
   }
+  const rows = written.values()
   return slots.map((slot) => slot && rows.next().value)
 }
 

@@ -7,9 +7,17 @@ import type { EnqueuedJob } from '../contract/data.ts'
 import { EngineError } from '../contract/errors.ts'
 import type { Principal } from '../contract/identity.ts'
 import type { Mask } from '../contract/policy.ts'
-import type { Database, Queryable, QueryOptions, Text, TextRow, Transaction } from '../db/database.ts'
+import type {
+  Database,
+  Queryable,
+  QueryOptions,
+  Text,
+  TextRow,
+  Transaction,
+  TransactionOptions,
+} from '../db/database.ts'
 import { explainFailure } from './failures.ts'
-import type { HookRunner } from './hook-runner.ts'
+import { type HookRunner, hasHooks } from './hook-runner.ts'
 import type { RowChange } from './images.ts'
 
 /** What every session of one catalog shares. */
@@ -56,6 +64,7 @@ export class Session implements Queryable {
   failure: EngineError | undefined
   #tx: Transaction | undefined
   #standalone: QueryOptions | undefined
+  #isolation: TransactionOptions['isolation']
   #ended = false
 
   constructor(runtime: DataRuntime, subject: Principal, tool?: string) {
@@ -78,6 +87,15 @@ export class Session implements Queryable {
     if (!this.#tx) this.#standalone = options
   }
 
+  /**
+   * For work that decides nothing from what it reads, except from rows that it locks. Writers of one row then take
+   * turns, where serializable ones would each be rolled back by the one before. A hook may read anything.
+   */
+  writeUnderLocks(objects: readonly unknown[]): void {
+    if (!objects.some((name) => hasHooks(this.runtime.hooks, String(name))))
+      this.#isolation = 'read committed'
+  }
+
   query<Row = TextRow>(sql: string, values?: readonly Text[], options?: QueryOptions): Promise<Row[]> {
     return this.run(undefined, sql, values, options)
   }
@@ -92,7 +110,7 @@ export class Session implements Queryable {
     this.assertUsable()
     try {
       if (this.#standalone) return await this.runtime.db.query<Row>(sql, values, options ?? this.#standalone)
-      this.#tx ??= this.runtime.db.begin()
+      this.#tx ??= this.runtime.db.begin({ isolation: this.#isolation })
       return await this.#tx.query<Row>(sql, values, options)
     } catch (error) {
       throw this.fail(explainFailure(error, this.viewer, view))
@@ -148,7 +166,7 @@ export class Session implements Queryable {
   async commit(last: (tx: Queryable) => Promise<unknown>): Promise<void> {
     this.assertUsable()
     this.#ended = true
-    this.#tx ??= this.runtime.db.begin()
+    this.#tx ??= this.runtime.db.begin({ isolation: this.#isolation })
     const outcomes = await Promise.allSettled([last(this.#tx), this.#tx.commit()])
     for (const outcome of outcomes) {
       if (outcome.status === 'rejected') throw this.fail(explainFailure(outcome.reason, this.viewer))

@@ -6,7 +6,7 @@ import type { DataObject, Grant, Table } from '../catalog/model.ts'
 import type { Change } from '../contract/data.ts'
 import type { Queryable } from '../db/database.ts'
 import { quoteText } from '../db/sql.ts'
-import { decodeGranted, idOf, type RowChange, targetName } from './images.ts'
+import { decodeGranted, idOf, objectsOver, type RowChange, targetName } from './images.ts'
 import { SingleStatement } from './statements.ts'
 
 /** Images as rows of their table, each with its position `"$n"`. A column that an image lacks is null. */
@@ -78,9 +78,16 @@ export interface ShownChange {
 export async function showChanges(
   db: Queryable,
   viewer: Viewer,
-  changes: readonly RowChange[],
+  made: readonly RowChange[],
   namesTables = false,
 ): Promise<ShownChange[]> {
+  const { profile } = viewer
+  // A cascade is recorded under the first object over its table, which need not be the one that the viewer reads.
+  const changes = made.map((change) => {
+    if (!change.cascade || !change.object || profile.view(change.object)) return change
+    const object = objectsOver(profile.rules.catalog, change.table).find((other) => profile.view(other))
+    return object ? { ...change, object } : change
+  })
   const absent = changes.filter(({ operation }) => operation !== 'update')
   const readers = new Map<RowImage, readonly Grant[]>()
   for (const object of new Set(changes.map((change) => change.object))) {

@@ -3,6 +3,7 @@ import type { Binding, Statement } from '../access/rules.ts'
 import type { Viewer } from '../access/viewer.ts'
 import type { Column, DataObject } from '../catalog/model.ts'
 import type { Text } from '../db/database.ts'
+import { comparableSql } from '../filter/values.ts'
 
 abstract class BaseStatement implements Statement {
   readonly #subjectValues = new Map<Binding, string>()
@@ -59,6 +60,11 @@ export interface RowRequest {
 /** Gives a compiled statement's text and values for some requests. */
 export type SetPlan = (requests: readonly RowRequest[]) => [sql: string, values: Text[]]
 
+/** A key's column in a form that has `=` and can use its index. */
+export function keySql({ sql, type }: Column, alias: string): string {
+  return type.kind === 'enum' ? comparableSql(type, `${alias}.${sql}`) : `${alias}.${sql}`
+}
+
 const UNPACKED = 'jsonb_array_elements($1::jsonb) WITH ORDINALITY r(v, n)'
 
 /**
@@ -101,10 +107,10 @@ export class SetStatement extends BaseStatement {
     return this.#slot(({ event }) => event?.[index], 'text')
   }
 
-  /** The condition that `columns` of the row `alias` hold the request's key. */
-  keyMatch(columns: readonly Column[], alias: string): string {
-    const part = ({ sql, type }: Column, index: number) =>
-      `${alias}.${sql} = ${this.#slot(({ key }) => key[index], type.sql)}`
+  /** The condition that `columns` of the row `alias` hold the request's key, which came from the columns `from`. */
+  keyMatch(columns: readonly Column[], alias: string, from = columns): string {
+    const part = (column: Column, index: number) =>
+      `${keySql(column, alias)} = ${this.#slot(({ key }) => key[index], (from[index] ?? column).type.sql)}`
     return columns.map(part).join(' AND ')
   }
 

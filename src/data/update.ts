@@ -76,7 +76,13 @@ function coveringGrants(session: Session, view: View, fields: Iterable<Field>): 
   const { object } = view
   let grants = grantsFor(view, 'update', session.tool)
   for (const field of fields) {
-    if (field.stamp || object.key.includes(field)) throw readOnlyField(field)
+    if (field.stamp) throw readOnlyField(field)
+    if (object.key.includes(field)) {
+      throw new EngineError('data.readOnly', {
+        message: `"${field.name}" is the key of ${object.name}, and cannot be changed.`,
+        hint: `Leave "${field.name}" out.`,
+      })
+    }
     grants = grants.filter((grant) => covers(object, grant, 'update', field))
     if (grants.length === 0) throw forbidden(view, 'update', `"${field.name}" of ${object.name}`)
   }

@@ -2,7 +2,7 @@ import type { Field, ValueType } from '../catalog/model.ts'
 import { suggestName } from '../contract/problems.ts'
 import { arrayText } from '../db/sql.ts'
 import { anyOf, invalidQuery, type Lens, type Operand } from './lens.ts'
-import { comparableSql, holdsJson } from './values.ts'
+import { comparableSql, holdsJson, isNullSql } from './values.ts'
 
 interface Test {
   readonly lens: Lens
@@ -14,7 +14,7 @@ interface Test {
 export function scalarOperand(type: ValueType): Operand {
   return {
     sqlType: type.sql,
-    form: `${type.sql} ${type.options ?? ''}`,
+    form: `${type.sql} ${type.options?.join() ?? ''}`,
     encode: (value) => type.encode(value),
   }
 }
@@ -48,7 +48,7 @@ function compare({ lens, field, column, value }: Test, operator: string): string
 }
 
 function equals(test: Test): string {
-  return test.value === null ? `${test.column} IS NULL` : compare(test, '=')
+  return test.value === null ? isNullSql(test.field.type, test.column) : compare(test, '=')
 }
 
 function among(test: Test): string {
@@ -58,13 +58,13 @@ function among(test: Test): string {
   const list = lens.value(items, listOperand(type))
   const found =
     type.ordered && !type.element
-      ? `${column} = ANY(${list})`
+      ? `${comparableSql(type, column)} = ANY(${list})`
       : `${comparableSql(type, column)} IN (SELECT ${comparableSql(type, `item::${type.sql}`)} FROM unnest(${list}) item)`
-  return Array.isArray(value) && value.includes(null) ? anyOf([found, `${column} IS NULL`]) : found
+  return Array.isArray(value) && value.includes(null) ? anyOf([found, isNullSql(type, column)]) : found
 }
 
 function matches({ lens, column, value }: Test, operator: string, prefix: string): string {
-  return `${column}::text ${operator} ${lens.value(value, patternOperand(prefix))}`
+  return `${column}::text COLLATE "default" ${operator} ${lens.value(value, patternOperand(prefix))}`
 }
 
 function contains(test: Test): string {
@@ -87,7 +87,7 @@ export function negate(condition: string): string {
 
 const OPERATORS = new Map<string, (test: Test) => string>([
   ['eq', equals],
-  ['ne', (test) => (test.value === null ? `${test.column} IS NOT NULL` : negate(equals(test)))],
+  ['ne', (test) => (test.value === null ? `NOT (${equals(test)})` : negate(equals(test)))],
   ['gt', (test) => compare(test, '>')],
   ['gte', (test) => compare(test, '>=')],
   ['lt', (test) => compare(test, '<')],

@@ -1,6 +1,7 @@
 import type { DataObject, Field, Relation } from '../catalog/model.ts'
 import { EngineError } from '../contract/errors.ts'
 import { suggestName } from '../contract/problems.ts'
+import { comparableSql } from './values.ts'
 
 /** How a value in a filter becomes PostgreSQL's text. */
 export interface Operand {
@@ -92,8 +93,10 @@ const NUMERIC = new Set(['integer', 'bigint', 'decimal'])
 
 /** A relation needs no foreign key, so its two sides may be of types that only compare as text. */
 export function linkSql(own: Field, ownSql: string, other: Field, otherSql: string): string {
-  const [a, b] = [own.column.type.kind, other.column.type.kind]
-  const comparable = a === b || (NUMERIC.has(a) && NUMERIC.has(b))
+  const [a, b] = [own.column.type, other.column.type]
+  if (a.sql === b.sql) return `${comparableSql(b, otherSql)} = ${comparableSql(a, ownSql)}`
+  const comparable =
+    (a.kind === 'string' && b.kind === 'string') || (NUMERIC.has(a.kind) && NUMERIC.has(b.kind))
   return comparable ? `${otherSql} = ${ownSql}` : `${otherSql}::text = ${ownSql}::text`
 }
 

@@ -13,7 +13,9 @@ export function invalidValue(field: Field, cause: unknown): EngineError {
 export function encodeValue(field: Field, value: unknown): Text {
   if (value === null) return null
   try {
-    return field.type.encode(value)
+    const text = field.type.encode(value)
+    // The padding of char(n) means nothing, and row images lack it.
+    return field.type.sql === 'bpchar' ? text.replace(/(?<! ) +$/, '') : text
   } catch (cause) {
     throw invalidValue(field, cause)
   }
@@ -26,5 +28,12 @@ export function holdsJson(type: ValueType): boolean {
 /** A value of `type` in a form that `=` and `<` accept. */
 export function comparableSql(type: ValueType, sql: string): string {
   if (type.kind === 'json') return `${sql}::jsonb`
+  // A domain over an enum has no operators of its own.
+  if (type.kind === 'enum') return `${sql}::${type.sql}`
   return type.ordered ? sql : `${sql}::text`
+}
+
+/** JSON's own null reads as null too. */
+export function isNullSql(type: ValueType, sql: string): string {
+  return type.kind === 'json' ? `coalesce(${sql}::text, 'null') = 'null'` : `${sql} IS NULL`
 }

@@ -1,9 +1,11 @@
+import type { Catalog } from '../catalog/model.ts'
 import type { ApprovalRule } from '../contract/approval.ts'
 import type { Change, EnqueuedJob } from '../contract/data.ts'
 import { EngineError, ToolError } from '../contract/errors.ts'
 import { isObject, type JsonObject, type MaybePromise } from '../contract/json.ts'
 import type { Mask, Policy, PolicyContext, ReviewContext } from '../contract/policy.ts'
 import type { RecordedVerdict } from '../contract/tool.ts'
+import { objectsOver } from '../data/images.ts'
 
 const VERDICT_KEYS = {
   allow: ['allow', 'mask', 'reason'],
@@ -147,12 +149,15 @@ export class PolicySet {
     judgement: Judgement,
     parts: readonly { ctx: PolicyContext; changes: readonly Change[] }[],
     jobs: readonly EnqueuedJob[],
+    catalog?: Catalog,
   ): MaybePromise<void> {
     const questions: Question[] = []
     for (const { ctx, changes: all } of parts) {
       for (const policy of this.covering(ctx.tool)) {
         if (!policy.review) continue
-        const changes = all.filter((change) => selects(policy, change))
+        const changes = all.filter((change) =>
+          namesOf(change, catalog).some((object) => selects(policy, { ...change, object })),
+        )
         if (changes.length > 0 || !selectsChanges(policy))
           questions.push([policy, () => policy.review?.(reviewContext(ctx, changes, jobs))])
       }
@@ -194,6 +199,12 @@ function reviewContext(
 ): ReviewContext {
   const { tool, args, subject, actor, action, callId, now, signal, dataAccess } = ctx
   return { tool, args, subject, actor, action, callId, now, signal, dataAccess, changes, jobs }
+}
+
+/** A cascade reaches a table, not one of the objects over it, so it answers to all their names. */
+function namesOf({ object, cascade }: Change, catalog: Catalog | undefined): string[] {
+  const table = cascade && catalog?.objects.get(object)?.table
+  return catalog && table ? objectsOver(catalog, table).map(({ name }) => name) : [object]
 }
 
 function selectsChanges({ match }: Policy): boolean {

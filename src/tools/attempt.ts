@@ -13,6 +13,7 @@ import { statusOf } from '../guardrails/approval-store.ts'
 import { maskResult } from '../guardrails/masks.ts'
 import { Judgement } from '../guardrails/policies.ts'
 import { type Preview, takePreview } from '../guardrails/preview.ts'
+import type { Builtin } from './builtin/builtin.ts'
 import type { Call } from './call.ts'
 import { callEvent } from './call-event.ts'
 import { AGAIN, claim, collect, giveBack, hold, storedResult } from './claims.ts'
@@ -76,9 +77,10 @@ export class Attempt implements Work {
     const { call, session } = this
     const { tool, builtin } = this.#registered
     if (call.judgement.denial) return this.#deny(call.judgement.denial)
+    if (builtin && !this.#reviews()) this.#relax(builtin)
     if (!tool.pure) await this.#claimAhead()
-    else if (builtin && !builtin.writes && !this.#reviews()) session.readWithoutTransaction(call)
-    else if (this.#governed) await this.#lookAhead()
+    else if (this.#governed && (!builtin || builtin.writes || call.judgement.rules.length > 0))
+      await this.#lookAhead()
 
     const returned = await call.until(() => this.#execute())
     if (this.#reviews()) await this.#review()
@@ -128,6 +130,13 @@ export class Attempt implements Work {
     }
     call.trace?.enter('execute')
     return builtin.shared(call.args ?? {}, this)
+  }
+
+  /** Where no policy has read or will read, a built-in tool needs less than a serializable transaction. */
+  #relax({ writes, objectsOf }: Builtin): void {
+    const { call, session } = this
+    if (!writes) session.readWithoutTransaction(call)
+    else if (objectsOf) session.writeUnderLocks(objectsOf(call.args ?? {}))
   }
 
   #reviews(): boolean {
@@ -228,7 +237,7 @@ export class Attempt implements Work {
       return { ctx, changes: range ? changes.slice(range.from, range.to) : changes }
     })
     const decided = judgement.rules.length
-    await call.services.policies.review(judgement, parts, session.jobs)
+    await call.services.policies.review(judgement, parts, session.jobs, session.runtime.catalog)
     this.#adoptMask()
     if (Object.keys(call.mask ?? {}).length > Object.keys(mask ?? {}).length) {
       // The call ran without this mask: a pure one runs again under it, and another is taken to have read it.

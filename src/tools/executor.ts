@@ -3,7 +3,7 @@ import { toPrincipal } from '../access/principals.ts'
 import type { ApprovalRecord } from '../contract/approval.ts'
 import { EngineError, isEngineError, messageOf } from '../contract/errors.ts'
 import type { CallOutcome, CallRequest, Executor, HostCallOptions } from '../contract/executor.ts'
-import type { Caller, Principal } from '../contract/identity.ts'
+import { type Caller, hostActor, type Principal } from '../contract/identity.ts'
 import { errorOf, errorResult } from '../contract/result.ts'
 import type { ToolResult } from '../contract/tool.ts'
 import { isTransient } from '../data/failures.ts'
@@ -78,7 +78,7 @@ function contended(): EngineError {
   })
 }
 
-function hostCaller({ subject: given, actor = {} }: HostCallOptions): Caller {
+function hostCaller({ subject: given, actor }: HostCallOptions): Caller {
   let subject: Principal
   try {
     subject = toPrincipal(given)
@@ -87,12 +87,7 @@ function hostCaller({ subject: given, actor = {} }: HostCallOptions): Caller {
       message: `The subject of a host call is not valid: ${messageOf(cause)}`,
     })
   }
-  const { key = actor.id ?? subject.id, label, onBehalfOf } = actor
-  return {
-    subject,
-    actor: { key, id: key, type: 'host', label, onBehalfOf },
-    scopes: subject.scopes ?? ['admin'],
-  }
+  return { subject, actor: hostActor(actor, subject.id), scopes: subject.scopes ?? ['admin'] }
 }
 
 export function createExecutor({

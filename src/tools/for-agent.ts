@@ -1,7 +1,7 @@
 import { toPrincipal } from '../access/principals.ts'
 import { ENGINE_LINK, type EngineLink, type GovernedTool } from '../contract/agent-run.ts'
 import type { Executor } from '../contract/executor.ts'
-import type { Caller, HostActor, Principal } from '../contract/identity.ts'
+import { type Caller, type HostActor, hostActor, type Principal } from '../contract/identity.ts'
 import type { RunStore } from './agent-runs.ts'
 
 export interface ForAgentOptions {
@@ -40,18 +40,11 @@ export function toolsForAgent(
     }))
 }
 
-function callerOf({ subject: given, actor = {}, scopes }: ForAgentOptions): Caller {
+function callerOf({ subject: given, actor, scopes }: ForAgentOptions): Caller {
   const subject = toPrincipal(given)
-  const { key = actor.id ?? 'agent', label, onBehalfOf } = actor
   return Object.freeze({
     subject,
-    actor: {
-      key,
-      id: key,
-      type: 'host' as const,
-      ...(label && { label }),
-      ...(onBehalfOf && { onBehalfOf }),
-    },
+    actor: hostActor(actor, 'agent'),
     scopes: scopes ?? subject.scopes ?? DEFAULT_SCOPES,
   })
 }

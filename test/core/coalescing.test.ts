@@ -73,14 +73,14 @@ test("one call's error is its own", async () => {
 })
 
 test('writes to one row are all made, in an unbroken chain', async () => {
-  const replies = await Promise.all(Array.from({ length: 40 }, (_, margin) => update(admin, 1, { margin })))
+  const replies = await Promise.all(Array.from({ length: 200 }, (_, margin) => update(admin, 1, { margin })))
   expect(replies.map(({ margin }) => margin)).toEqual([...replies.keys()])
   const margins = (await rowEvents()).map(({ before, after }) => [
     JSON.parse(before).margin,
     JSON.parse(after).margin,
   ])
   expect(margins.map(([before]) => before)).toEqual(['7', ...margins.slice(0, -1).map(([, after]) => after)])
-  expect(await app.sql('SELECT margin FROM invoice WHERE id = 1')).toEqual([{ margin: margins[39][1] }])
+  expect(await app.sql('SELECT margin FROM invoice WHERE id = 1')).toEqual([{ margin: margins[199][1] }])
 })
 
 test.runIf(onPostgres)('a locked row holds up only its own call', async () => {

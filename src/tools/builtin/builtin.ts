@@ -15,6 +15,8 @@ export interface Builtin<Args = JsonObject>
   /** No policy covers it. */
   readonly ungoverned?: true
   readonly unaudited?: true
+  /** For a write that reads only the rows which it locks: the objects that it writes to. */
+  objectsOf?(args: Args): readonly string[]
   /** Whether it is worth listing for a subject with these grants. */
   listed?(views: readonly View[], hasPolicies: boolean): boolean
   /** Refuses a request that is too large, before any work goes into validating it. */

@@ -22,6 +22,7 @@ export const createRecord = defineBuiltin<{ object: string; data: Row }>({
   required: ['object', 'data'],
   scope: 'records:write',
   writes: true,
+  objectsOf: ({ object }) => [object],
   listed: may('create_record', ['create']),
   run: ({ object, data }, { access }) => access.dataAccess().create(object, data),
 })
@@ -34,6 +35,7 @@ export const updateRecord = defineBuiltin<{ object: string; id: RecordId; change
   required: ['object', 'id', 'changes'],
   scope: 'records:write',
   writes: true,
+  objectsOf: ({ object }) => [object],
   listed: may('update_record', ['update']),
   shared({ object, id, changes, if_match: ifMatch }, { call, session, access }) {
     const reviewed = call.services.policies.reviews(call.name, { object, operation: 'update' })
@@ -51,6 +53,7 @@ export const deleteRecord = defineBuiltin<{ object: string; id: RecordId }>({
   required: ['object', 'id'],
   scope: 'records:write',
   writes: true,
+  objectsOf: ({ object }) => [object],
   listed: may('delete_record', ['delete']),
   run: ({ object, id }, { access }) => access.dataAccess().delete(object, id),
 })
@@ -97,6 +100,7 @@ export const batchRecords = defineBuiltin<{ operations: BatchOperation[] }>({
   required: ['operations'],
   scope: 'records:write',
   writes: true,
+  objectsOf: ({ operations }) => operations.map(({ object }) => object),
   listed: may('batch_records', ['create', 'update', 'delete']),
   checkSize({ services }, raw) {
     const max = services.runtime.settings.limits.batchOperations
