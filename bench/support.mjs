@@ -1,4 +1,7 @@
 import { randomBytes } from 'node:crypto'
+import { mkdir, mkdtemp, writeFile } from 'node:fs/promises'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
 import { runSql, startPostgres } from '../test/support/servers.mjs'
 
 export function median(values) {
@@ -17,6 +20,16 @@ export async function slowestMs(works) {
   const medians = []
   for (const work of works) medians.push(median([await timeMs(work), await timeMs(work), await timeMs(work)]))
   return Math.max(...medians)
+}
+
+/** A new temporary project with these object files. */
+export async function writeObjects(objects) {
+  const schemaDir = await mkdtemp(join(tmpdir(), 'weave-bench-'))
+  for (const object of objects) {
+    await mkdir(join(schemaDir, 'objects', object.name), { recursive: true })
+    await writeFile(join(schemaDir, 'objects', object.name, 'schema.json'), JSON.stringify(object))
+  }
+  return schemaDir
 }
 
 export const figure = (value) =>

@@ -1,9 +1,7 @@
-import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises'
-import { tmpdir } from 'node:os'
-import { join } from 'node:path'
+import { rm } from 'node:fs/promises'
 import pg from 'pg'
 import { createEngine } from '../../dist/index.js'
-import { slowestMs } from '../support.mjs'
+import { slowestMs, writeObjects } from '../support.mjs'
 
 const TARGET_MS = 200
 const grant = { read: { where: { open: true } }, update: true, delete: true }
@@ -40,11 +38,7 @@ const holdAll = {
 
 export default async function approvals({ databaseUrl, quick }) {
   const [entries, tickets] = quick ? [2_000, 500] : [100_000, 5_000]
-  const schemaDir = await mkdtemp(join(tmpdir(), 'weave-bench-'))
-  for (const object of OBJECTS) {
-    await mkdir(join(schemaDir, 'objects', object.name), { recursive: true })
-    await writeFile(join(schemaDir, 'objects', object.name, 'schema.json'), JSON.stringify(object))
-  }
+  const schemaDir = await writeObjects(OBJECTS)
   const sql = new pg.Client(databaseUrl)
   await sql.connect()
   await sql.query(tables(tickets))

@@ -1,9 +1,7 @@
-import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises'
-import { tmpdir } from 'node:os'
-import { join } from 'node:path'
+import { rm } from 'node:fs/promises'
 import pg from 'pg'
 import { createEngine } from '../../dist/index.js'
-import { slowestMs, timeMs } from '../support.mjs'
+import { slowestMs, timeMs, writeObjects } from '../support.mjs'
 
 const DAY_MS = 86_400_000
 const admin = { id: 'admin', roles: ['admin'] }
@@ -123,11 +121,7 @@ async function measureVerify(engine, events) {
 
 export default async function audit({ databaseUrl, quick }) {
   const [some, many, rows] = quick ? [20_000, 50_000, 1_000] : [1_000_000, 10_000_000, 10_000]
-  const schemaDir = await mkdtemp(join(tmpdir(), 'weave-bench-'))
-  for (const object of OBJECTS) {
-    await mkdir(join(schemaDir, 'objects', object.name), { recursive: true })
-    await writeFile(join(schemaDir, 'objects', object.name, 'schema.json'), JSON.stringify(object))
-  }
+  const schemaDir = await writeObjects(OBJECTS)
   const sql = new pg.Client(databaseUrl)
   await sql.connect()
   await sql.query(TABLES)

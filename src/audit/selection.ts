@@ -4,7 +4,7 @@ import { suggestName } from '../contract/problems.ts'
 import type { Text } from '../db/database.ts'
 import { arrayText } from '../db/sql.ts'
 import { IS_CALL_SQL, IS_ROW_SQL, OUTCOME_SQL, OUTCOMES, TOOL_SQL } from './classify.ts'
-import { parseTime } from './time.ts'
+import { parseEnd, parseTime } from './time.ts'
 
 /** A filter whose `objectId` has been put in the form that events hold. */
 export type EventFilter = {
@@ -56,7 +56,7 @@ export function selectEvents(filter: EventFilter, fence?: Fence): Selection {
   }
   if (callId !== undefined) conditions.push(UUID.test(callId) ? `call_id = ${bind(callId)}` : 'false')
   if (from !== undefined) conditions.push(`ts >= ${bind(parseTime(from, 'from'))}`)
-  if (to !== undefined) conditions.push(`ts <= ${bind(parseTime(to, 'to'))}`)
+  if (to !== undefined) conditions.push(`ts <= ${bind(parseEnd(to))}`)
   if (outcome !== undefined) conditions.push(`${OUTCOME_SQL} = ${bind(outcome)}`)
   if (kind === 'row') conditions.push(IS_ROW_SQL)
   if (kind === 'call' || filter.tool !== undefined || outcome !== undefined) conditions.push(IS_CALL_SQL)

@@ -6,7 +6,7 @@ import { OUTCOME_SQL } from './classify.ts'
 import { selectEvents } from './selection.ts'
 import type { Fence } from './selection.ts'
 import type { Source } from './stored-event.ts'
-import { isoTimeSql, parseTime } from './time.ts'
+import { isoTimeSql, parseEnd, parseTime } from './time.ts'
 
 const MINUTE_MS = 60_000
 const DAY_MS = 1_440 * MINUTE_MS
@@ -17,7 +17,7 @@ const MAX_BUCKETS = 2_000
 /** Counts calls by time and outcome. The range is widened to whole minutes. */
 export async function callStats(db: Source, query: StatsQuery, fence?: Fence): Promise<AuditStats> {
   const { from, to, bucketMs: askedBucketMs, ...filter } = query
-  const toMs = to === undefined ? Date.now() : Date.parse(parseTime(to, 'to'))
+  const toMs = to === undefined ? Date.now() : Date.parse(parseEnd(to))
   const fromMs = from === undefined ? toMs - DAY_MS : Date.parse(parseTime(from, 'from'))
   if (fromMs > toMs) throw invalidRequest('"from" is later than "to".')
   const bucketMs = askedBucketMs ?? roundBucketMs(toMs - fromMs)

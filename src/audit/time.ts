@@ -20,6 +20,12 @@ export function parseTime(value: unknown, name: string): string {
   return `${utc.slice(0, -5)}.${fraction.padEnd(6, '0').slice(0, 6)}Z`
 }
 
+/** The inclusive end of a range, where a day with no time means all of it. */
+export function parseEnd(value: unknown): string {
+  const wholeDay = typeof value === 'string' && /^\d{4}-\d\d-\d\d$/.test(value)
+  return parseTime(wholeDay ? `${value}T23:59:59.999999` : value, 'to')
+}
+
 /** Times in this form sort as text. */
 export function isoTimeSql(time: string): string {
   return `to_char(${time} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')`

@@ -35,7 +35,7 @@ function undoArguments(request: Parameters<AuditApi['undo']>[0]): JsonObject {
       .filter(([, value]) => value !== undefined)
       .map(([name, value]) => [
         UNDO_NAMES[name] ?? name,
-        name === 'from' || name === 'to' ? parseTime(value, name) : value,
+        value instanceof Date ? parseTime(value, name) : value,
       ]),
   )
 }

@@ -74,7 +74,13 @@ export async function rejudge(
   if (contexts.some((ctx) => policySet.covering(ctx.tool).some((policy) => policy.review))) {
     const changes =
       tool?.annotations?.readOnlyHint && rows.length === 0 ? [] : recordedChanges(bench, event, rows)
-    if (changes) await policySet.review(reviewed, shareOut(contexts, changes), recordedJobs(past, meta))
+    if (changes)
+      await policySet.review(
+        reviewed,
+        shareOut(contexts, changes),
+        recordedJobs(past, meta),
+        bench.runtime.catalog,
+      )
   }
   await past.rewindTo(rows[0]?.id ?? event.id)
   const reviewDoubt = past.doubt

@@ -1,10 +1,10 @@
 import { EngineError, isEngineError } from '../contract/errors.ts'
 import type { UndoConflict, UndoRequest } from '../contract/evidence.ts'
-import { idOf, targetName } from '../data/images.ts'
+import { idOf, type RowChange, targetName } from '../data/images.ts'
 import type { Session } from '../data/session.ts'
 import { sessionSource } from './known-rows.ts'
 import { requireReplay } from './records.ts'
-import { type Batch, reversalOrder } from './undo/order.ts'
+import { reversalOrder } from './undo/order.ts'
 import { Reversal } from './undo/reversal.ts'
 import { selectCalls } from './undo/select.ts'
 import { recordUndoing } from './undone.ts'
@@ -21,19 +21,18 @@ export async function undoCalls(
   const { callIds, changes, jobs } = await selectCalls(session, request)
   await session.query('SET CONSTRAINTS ALL DEFERRED')
   const reversal = new Reversal(session)
-  for (const batch of reversalOrder(changes)) {
-    try {
-      await reversal.reverse(batch)
-    } catch (error) {
-      const blocked = blockedConflict(batch, error)
-      if (!blocked) throw error
-      // With rows left unreversed, a constraint's refusal may only follow from that.
-      const { conflicts } = reversal
-      session.failure = conflictError(conflicts.length > 0 ? conflicts : [blocked], error)
-      throw session.failure
-    }
+  const batches = reversalOrder(changes)
+  const asConflict = (suspects: readonly RowChange[]) => (error: unknown) => {
+    const blocked = blockedConflict(suspects, error)
+    if (!blocked) throw error
+    // With rows left unreversed, a constraint's refusal may only follow from that.
+    const { conflicts } = reversal
+    session.failure = conflictError(conflicts.length > 0 ? conflicts : [blocked], error)
+    throw session.failure
   }
+  for (const batch of batches) await reversal.reverse(batch).catch(asConflict(batch))
   if (reversal.conflicts.length > 0) throw session.fail(conflictError(reversal.conflicts))
+  await session.query('SET CONSTRAINTS ALL IMMEDIATE').catch(asConflict(batches.flat()))
   await recordUndoing(sessionSource(session), callIds, callId)
   return {
     warnings: jobs.map((job) => `The job ${job} was enqueued with these changes, and is not taken back.`),
@@ -41,14 +40,15 @@ export async function undoCalls(
 }
 
 /** A key or a unique index refuses the reverse write only because of what has been written since. */
-function blockedConflict(batch: Batch, error: unknown): UndoConflict | undefined {
+function blockedConflict(suspects: readonly RowChange[], error: unknown): UndoConflict | undefined {
   const code = isEngineError(error) ? error.code : undefined
-  if (code !== 'data.reference' && code !== 'data.duplicate') return undefined
-  const [change] = batch
+  const change = suspects.find(({ object }) => object) ?? suspects[0]
+  if (!change || (code !== 'data.reference' && code !== 'data.duplicate')) return undefined
+  const removes = suspects.some(({ operation }) => operation === 'create')
   return {
     object: targetName(change),
-    id: change.object && batch.length === 1 ? idOf(change, (change.after ?? change.before)!) : null,
-    reason: code === 'data.duplicate' ? 'exists' : change.operation === 'create' ? 'referenced' : 'orphaned',
+    id: change.object && suspects.length === 1 ? idOf(change, (change.after ?? change.before)!) : null,
+    reason: code === 'data.duplicate' ? 'exists' : removes ? 'referenced' : 'orphaned',
   }
 }
 

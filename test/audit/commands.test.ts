@@ -25,7 +25,7 @@ let database
 const calls: string[] = []
 
 const run = (line: string) =>
-  weave(line.split(' '), { cwd, env: { DATABASE_URL: database.url, USER: 'op', SUDO_USER: undefined } })
+  weave(line.split(' '), { cwd, env: { DATABASE_URL: database.url, SUDO_USER: 'op' } })
 
 beforeAll(async () => {
   database = await createTestDatabase()

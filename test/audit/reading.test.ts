@@ -318,6 +318,15 @@ describe('a reader', () => {
     }))
 })
 
+test('a range that ends on a day holds all of that day', async () => {
+  await shop.update(admin, 'customer', 1, { name: 'Adele' })
+  await shop.sql(`UPDATE weavekit_audit SET ts = '2026-03-01 23:59:59.5Z'`)
+  const day = { from: '2026-03-01', to: '2026-03-01' }
+  expect((await shop.audit.query(day)).rows).toHaveLength(2)
+  expect((await shop.audit.stats(day)).totals.allowed).toBe(1)
+  expect((await shop.audit.query({ to: '2026-02-28' })).rows).toEqual([])
+})
+
 test.each([{ outcome: 'failed' }, { tool: 'refund' }])('the search index serves %o', async (filter) => {
   const { where, values } = selectEvents(filter)
   const plan = await shop.db.transaction(async (tx) => {

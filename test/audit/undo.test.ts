@@ -302,6 +302,10 @@ describe('harder schemas', () => {
     CREATE TABLE page (id integer PRIMARY KEY, title text, version integer DEFAULT 0);
     CREATE FUNCTION bump() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.version = OLD.version + 1; RETURN NEW; END';
     CREATE TRIGGER bump BEFORE UPDATE ON page FOR EACH ROW EXECUTE FUNCTION bump();
+    CREATE TABLE memo (id integer PRIMARY KEY, title text, saved_at timestamptz);
+    CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.saved_at = clock_timestamp(); RETURN NEW; END';
+    CREATE TRIGGER touch BEFORE INSERT ON memo FOR EACH ROW EXECUTE FUNCTION touch();
+    CREATE TABLE reply (memo_id integer REFERENCES memo DEFERRABLE INITIALLY DEFERRED);
     INSERT INTO dept VALUES (1, 'A'), (2, 'B'), (3, 'C');
     INSERT INTO staff (dept_id, boss_id) VALUES (1, 3), (1, 1), (1, 2), (2, 2);
     UPDATE dept SET head_id = 2 * id WHERE id < 3;
@@ -321,7 +325,10 @@ describe('harder schemas', () => {
   const undoIn = (request) => office.engine.audit.undo(request, { subject: admin })
 
   beforeAll(async () => {
-    office = await startEngine({ sql, objects: [object('dept', 'code'), object('page', 'title')] })
+    office = await startEngine({
+      sql,
+      objects: [object('dept', 'code'), object('page', 'title'), object('memo', 'title')],
+    })
   })
   afterAll(() => office.close())
 
@@ -337,6 +344,26 @@ describe('harder schemas', () => {
       callId = (await undoIn({ callId })).callId
       expect(await state()).toEqual(expected)
     }
+  })
+
+  test('what a trigger sets as a row is put back is no conflict, in that undo or a later one', async () => {
+    const createAndDelete = async (id, runId?) => [
+      await run('create_record', { object: 'memo', data: { id } }, runId),
+      await run('delete_record', { object: 'memo', id }, runId),
+    ]
+    await createAndDelete(1, 'memos')
+    await undoIn({ runId: 'memos' })
+    for (const callId of (await createAndDelete(2)).reverse()) await undoIn({ callId })
+    expect(await office.sql('SELECT * FROM memo WHERE id < 3')).toEqual([])
+  })
+
+  test('a deferred foreign key gives a conflict like any other', async () => {
+    const callId = await run('create_record', { object: 'memo', data: { id: 3 } })
+    await office.sql('INSERT INTO reply VALUES (3)')
+    await expect(undoIn({ callId })).rejects.toMatchObject({
+      code: 'replay.conflict',
+      details: { conflicts: [{ object: 'memo', id: 3, reason: 'referenced' }] },
+    })
   })
 
   test('what a trigger sets is neither reversed nor a conflict', async () => {

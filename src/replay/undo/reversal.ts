@@ -29,6 +29,8 @@ export class Reversal {
   readonly #conflicts = new Map<string, UndoConflict>()
   /** Deleted rows that are back but still lack links, through which a `via` would reach their children. */
   #unlinked: RowChange[] = []
+  /** The columns that a trigger set anew as this undo put a row back. */
+  readonly #reset = new Set<Column>()
 
   constructor(session: Session) {
     this.#session = session
@@ -93,6 +95,12 @@ export class Reversal {
     const columns = recordedColumns(target, images[0]!)
     const values = images.map((image) => textsOf(columns, image))
     await insertRows(this.#session, target, { columns, stamps: [] }, values)
+    if (!target.table.hasTriggers) return
+    const wanted = new Map(steps.map(({ change }) => [conflictKey(change), change.before!]))
+    for (const stored of this.#session.changes.slice(-steps.length)) {
+      const image = wanted.get(conflictKey(stored))
+      for (const column of image ? differing(columns, image, stored.after!) : []) this.#reset.add(column)
+    }
   }
 
   async #restoreFields(target: Target, steps: readonly Present[]): Promise<void> {
@@ -128,7 +136,7 @@ export class Reversal {
       edited.map(({ step }) => step.row.image),
     )
     for (const { step, moved } of edited) {
-      const conflicting = moved.filter(({ name }) => !byTriggers.has(name))
+      const conflicting = moved.filter((column) => !byTriggers.has(column.name) && !this.#reset.has(column))
       if (conflicting.length > 0) this.#conflict(step.change, 'changed', conflicting, step.grants)
     }
     const untouched = steps.filter(({ change }) => !this.#conflicts.has(conflictKey(change)))
@@ -148,14 +156,19 @@ export class Reversal {
     for (const { change } of parents.length > 0 ? parents : untouched) this.#conflict(change, 'referenced')
   }
 
-  /** The columns that recorded updates of these rows changed without writing them. */
+  /** The columns that recorded updates of these rows changed without writing them, or that an undo could not put back. */
   async #setByTriggers(target: Target, images: readonly RowImage[]): Promise<Set<string>> {
     if (images.length === 0 || !target.table.hasTriggers) return new Set()
+    const { db } = this.#session.runtime
     const rows = await this.#session.query<{ name: string }>(
-      `SELECT name FROM ${this.#session.runtime.db.table('audit')}, jsonb_object_keys(after) name
-       WHERE object = $1 AND object_id = ANY ($2::text[]) AND ${IS_ROW_SQL}
-         AND action = 'update' AND before->name <> after->name
-       GROUP BY name HAVING NOT bool_or(changes ? name)`,
+      `SELECT name FROM (
+         SELECT action, call_id, changes, after,
+           coalesce(before, lag(before) OVER (PARTITION BY object_id ORDER BY id)) AS before
+         FROM ${db.table('audit')} WHERE object = $1 AND object_id = ANY ($2::text[]) AND ${IS_ROW_SQL}
+       ) events, jsonb_object_keys(after) name
+       WHERE before->name <> after->name
+         AND (action = 'update' OR EXISTS (SELECT FROM ${db.table('undone')} WHERE undone_by = events.call_id))
+       GROUP BY name HAVING NOT bool_or(action = 'update' AND changes ? name)`,
       [targetName(target), arrayText(images.map((image) => rowIdOf(target, image) ?? null))],
     )
     return new Set(rows.map(({ name }) => name))
