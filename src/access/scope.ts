@@ -69,8 +69,9 @@ function ancestorSql(statement: Statement, view: View, alias: string, field: Fie
   const [chain, step, top] = [statement.alias(), statement.alias(), statement.alias()]
   const source = statement.source(view.object)
   const link = (row: string, { column }: Field) => `${row}.${column.sql}::${target.column.type.sql}`
+  // OFFSET keeps each step a look-up by key. As a join it is planned as a scan of the table, for every row.
   const joined = (row: string) =>
-    `${chain} JOIN ${source} ${row} ON ${row}.${target.column.sql} = ${chain}.link`
+    `${chain}, LATERAL (SELECT * FROM ${source} ${row} WHERE ${row}.${target.column.sql} = ${chain}.link OFFSET 0) ${row}`
   return `EXISTS (WITH RECURSIVE ${chain}(link) AS (
       SELECT ${link(alias, field)}
       UNION SELECT unnest(ARRAY[${links.map((next) => link(step, next)).join(', ')}])

@@ -53,6 +53,7 @@ export interface Column {
   readonly identityAlways: boolean
   /** Part of a unique or exclusion index (its expression or predicate too), or of the partition key. */
   readonly unique: boolean
+  readonly leadsIndex: boolean
   /** Declared, but not in the database yet: it is described as a migration would create it. */
   readonly missing?: boolean
 }

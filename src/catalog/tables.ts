@@ -46,6 +46,7 @@ function buildTable(table: PhysicalTable, key: readonly string[]): Table {
       generated: column.generatedSql !== undefined,
       identityAlways: column.identity === 'always',
       unique: table.uniqueColumns.has(column.name),
+      leadsIndex: table.indexes.some(({ columns: [first] }) => first === column.name),
       missing: column.missing ?? false,
     }),
   )

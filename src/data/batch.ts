@@ -1,5 +1,6 @@
 import type { View } from '../access/view.ts'
 import { viewNamed } from '../access/viewer.ts'
+import type { ValueType } from '../catalog/model.ts'
 import type { Operation, RecordId, Row } from '../contract/data.ts'
 import { EngineError, isEngineError } from '../contract/errors.ts'
 import type { Text } from '../db/database.ts'
@@ -49,14 +50,16 @@ function atOperations(error: unknown, first: number, last: number): unknown {
 }
 
 /** Whether one write to the object can depend on the one before it, so that they cannot share a statement. */
-function isSequential({ session }: Writer, { view: { object }, operation, update }: Step): boolean {
-  // One statement takes its rows in any order, which a unique index or a trigger would notice.
-  const touchesUnique = [...(update?.values.keys() ?? [])].some(({ column }) => column.unique)
-  if (touchesUnique || (operation.op !== 'create' && object.table.hasTriggers)) return true
-  return (
-    hasHooks(session.runtime.hooks, object.name) ||
-    [...object.relations.values()].some((relation) => relation.object === object)
-  )
+function isSequential({ session }: Writer, { view: { object }, operation: { op }, update }: Step): boolean {
+  if (hasHooks(session.runtime.hooks, object.name)) return true
+  const fields = [...(update?.values.keys() ?? [])]
+  // One statement takes existing rows in any order, which a unique index or a trigger would notice.
+  const ordered = object.table.hasTriggers || fields.some(({ column }) => column.unique)
+  if (op !== 'create' && (ordered || !object.key.every(({ type }) => hasOneSpelling(type)))) return true
+  // Rows that refer to each other can also be each other's scope.
+  const scoped = object.grants.some(({ read }) => read?.kind === 'where' || read?.kind === 'via')
+  const linked = [...object.relations.values()].some((relation) => relation.object === object)
+  return linked && (op !== 'update' || scoped || fields.some(({ relation }) => relation))
 }
 
 async function runSteps(writer: Writer, steps: readonly Step[]): Promise<(Row | undefined)[]> {
@@ -111,7 +114,6 @@ export async function runBatch(
     const {
       index,
       operation: { op, object },
-      view,
       key,
       update,
     } = step
@@ -121,9 +123,7 @@ export async function runBatch(
       named.clear()
     }
     named.add(row)
-    const alone =
-      isSequential(writer, step) || view.object.key.some(({ type }) => !hasOneSpelling(type.kind, type.sql))
-    return alone
+    return isSequential(writer, step)
       ? `${index}`
       : `${op} ${repeats} ${object} ${update ? `${fieldList(update.values)} ${fieldList(update.expected)}` : ''}`
   })
@@ -148,7 +148,7 @@ export async function runBatch(
 }
 
 /** Whether equal keys always have equal text, which `1.0` and `1.00`, or case-blind text, do not. */
-function hasOneSpelling(kind: string, sql: string): boolean {
+function hasOneSpelling({ kind, sql }: ValueType): boolean {
   return (
     ['integer', 'bigint', 'uuid', 'enum', 'boolean', 'date'].includes(kind) ||
     sql === 'text' ||

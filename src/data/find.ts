@@ -43,11 +43,15 @@ function planPage(
   const skipped = typeof resume === 'number' ? resume : 0
   const limit = query.limit ?? session.runtime.settings.limits.findRows
 
-  const after = typeof resume === 'number' ? undefined : afterSql(statement, ordering, resume)
-  const condition = allOf([matching(reader, view, query, statement), after])
+  const condition = matching(reader, view, query, statement)
   const offset = skipped > 0 ? ` OFFSET ${statement.bind(String(skipped), 'bigint')}` : ''
+  const cut = (rows: string) => `(SELECT * FROM ${rows} ${ordering.sql} LIMIT ${limit + 1}${offset})`
+  const ranges = (typeof resume === 'number' ? [undefined] : afterSql(statement, ordering, resume)).map(
+    (range) => cut(`${view.object.table.sql} t WHERE ${allOf([condition, range])}`),
+  )
   // The page is cut first, so that JSON is written only for its rows.
-  const sql = `SELECT row_to_json(picked.*) AS json FROM (SELECT ${selectSql(statement, projection)} FROM (SELECT * FROM ${view.object.table.sql} t WHERE ${condition} ${ordering.sql} LIMIT ${limit + 1}${offset}) t) picked`
+  const rows = ranges.length > 1 ? cut(`(${ranges.join(' UNION ALL ')}) t`) : ranges[0]
+  const sql = `SELECT row_to_json(picked.*) AS json FROM (SELECT ${selectSql(statement, projection)} FROM ${rows} t) picked`
   return { sql, values: statement.values, ordering, projection, skipped, limit }
 }
 

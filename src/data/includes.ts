@@ -107,11 +107,19 @@ export async function attachIncludes(reader: Reader, inclusions: readonly Inclus
       filterSql(statement, view.object, 't', inclusion.filter, limits.filterConditions),
     ])
     const values = statement.bind(arrayText([...links.keys()]), `${own.column.type.sql}[]`)
+    const [parentKeys, source] = [
+      `unnest(${values}) WITH ORDINALITY links(value, n)`,
+      statement.source(view.object),
+    ]
+    // With an index, each parent's first rows are read on their own. Without one, the table is scanned once for all.
+    const related =
+      limit && other.column.leadsIndex && ordering.keyed
+        ? `${parentKeys}, LATERAL (SELECT * FROM ${source} t WHERE ${condition} ${ordering.sql} LIMIT ${limit}) t`
+        : `${parentKeys} JOIN ${source} t ON ${condition}`
+    const rank = `row_number() OVER (PARTITION BY links.n ${ordering.sql})`
     const sql = `SELECT t."$link" AS link, row_to_json(picked.*) AS json FROM (
-        SELECT * FROM (
-          SELECT t.*, links.n AS "$link", row_number() OVER (PARTITION BY links.n ${ordering.sql}) AS "$rank"
-          FROM unnest(${values}) WITH ORDINALITY links(value, n) JOIN ${statement.source(view.object)} t ON ${condition}
-        ) t ${limit ? `WHERE t."$rank" <= ${limit}` : ''} LIMIT ${limits.findRows + 1}
+        SELECT * FROM (SELECT t.*, links.n AS "$link", ${rank} AS "$rank" FROM ${related}) t
+        ${limit ? `WHERE t."$rank" <= ${limit}` : ''} LIMIT ${limits.findRows + 1}
       ) t, LATERAL (SELECT ${selectSql(statement, projection)}) picked ORDER BY t."$link", t."$rank"`
     const found = await reader.session.run<{ link: string; json: string }>(view, sql, statement.values)
 

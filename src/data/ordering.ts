@@ -5,7 +5,7 @@ import type { Row, SortTerm } from '../contract/data.ts'
 import { isObject } from '../contract/json.ts'
 import type { Mask } from '../contract/policy.ts'
 import type { Text } from '../db/database.ts'
-import { allOf, anyOf, fieldOf, invalidQuery, valueSql } from '../filter/lens.ts'
+import { allOf, fieldOf, invalidQuery, valueSql } from '../filter/lens.ts'
 import { comparableSql, holdsJson } from '../filter/values.ts'
 import type { ReadStatement } from './reader.ts'
 
@@ -108,23 +108,21 @@ export function readCursor({ terms, keyed, name }: Ordering, cursor: string): Te
   )
 }
 
-/** The condition for the rows that come after `texts`. Nulls sort last, and first when descending. */
-export function afterSql(statement: ReadStatement, { terms }: Ordering, texts: readonly Text[]): string {
-  const bounds = terms.map(({ field: { column }, sql, descending, nullable }, index) => {
+/**
+ * Conditions that between them hold the rows after `texts`, each once. An index can start from any one of them,
+ * though not from their OR. Nulls sort last, and first when descending.
+ */
+export function afterSql(statement: ReadStatement, { terms }: Ordering, texts: readonly Text[]): string[] {
+  const level: string[] = []
+  const ranges = terms.flatMap(({ field: { column }, sql, descending, nullable }, index) => {
     const text = texts[index] ?? null
-    if (text === null) return { past: descending ? `${sql} IS NOT NULL` : 'FALSE', level: `${sql} IS NULL` }
-    const value = comparableSql(column.type, statement.bind(text, column.type.sql))
-    const [sign, nulls] = [descending ? '<' : '>', nullable && !descending ? [`${sql} IS NULL`] : []]
-    return {
-      past: anyOf([`${sql} ${sign} ${value}`, ...nulls]),
-      level: `${sql} = ${value}`,
-      from: anyOf([`${sql} ${sign}= ${value}`, ...nulls]),
-    }
+    const value =
+      text === null ? undefined : comparableSql(column.type, statement.bind(text, column.type.sql))
+    const past = value ? [`${sql} ${descending ? '<' : '>'} ${value}`] : []
+    if (value ? nullable && !descending : descending) past.push(`${sql} IS ${value ? '' : 'NOT '}NULL`)
+    const conditions = past.map((condition) => allOf([...level, condition]))
+    level.push(value ? `${sql} = ${value}` : `${sql} IS NULL`)
+    return conditions
   })
-  const after = bounds.reduceRight(
-    (rest, { past, level }) => (rest ? anyOf([past, allOf([level, rest])]) : past),
-    '',
-  )
-  // Implied by the rest, but in a form that an index can start from.
-  return allOf([bounds.length > 1 ? bounds[0]?.from : undefined, after])
+  return ranges.length > 0 ? ranges : ['FALSE']
 }

@@ -14,6 +14,7 @@ export const sql = `
     total numeric(10,2) NOT NULL CHECK (total >= 0), status text NOT NULL DEFAULT 'open', note text, margin int,
     updated_at timestamptz);
   CREATE TABLE line (id serial PRIMARY KEY, invoice_id int NOT NULL REFERENCES invoice ON DELETE CASCADE, sku varchar(5));
+  CREATE INDEX ON line (invoice_id);
   CREATE TABLE refund (id serial PRIMARY KEY, invoice_id int REFERENCES invoice ON DELETE SET NULL, amount numeric(10,2),
     reference uuid DEFAULT gen_random_uuid(), at timestamptz DEFAULT now());
   CREATE TABLE invoice_tag (invoice_id int REFERENCES invoice ON DELETE CASCADE, tag text)`
