@@ -1,4 +1,5 @@
 import type { Maintenance } from '../contract/evidence.ts'
+import { hostActor } from '../contract/identity.ts'
 import type { Database, Queryable } from '../db/database.ts'
 import type { Seal } from './chain.ts'
 import type { Source } from './stored-event.ts'
@@ -26,7 +27,7 @@ export async function recordMaintenance(
      VALUES ($1, 'host', $2, $3, $4, $5, $6, $7) RETURNING id`,
     [
       event.callId,
-      event.actor?.key ?? event.actor?.id ?? 'host',
+      hostActor(event.actor, 'host').id,
       event.tenantId ?? null,
       event.action,
       event.object ?? null,

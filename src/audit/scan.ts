@@ -12,7 +12,8 @@ export interface ScanOptions {
 const MAX_BATCH = 1_000
 /** So many ids are cheaper to walk in order than to look up. */
 const NEAR_IDS = 5_000n
-const MIN_WINDOW_IDS = 50_000n
+/** Below this, the planner walks a window even for a rare value, since it overrates the block-range index's cost. */
+const MIN_WINDOW_IDS = 200_000n
 const MAX_WINDOWS = 24n
 
 /**
