@@ -31,10 +31,10 @@ const TABLE = `CREATE TABLE ticket (id integer PRIMARY KEY, queue integer, owner
   CREATE INDEX ON ticket (queue, id);
   ANALYZE ticket`
 
-const UPDATE = updateSql(object, 'title = $3', '(SELECT $1::integer AS id) g', 'after').replace(
-  'WHERE t.id = g.id',
-  '$& AND t.owner = $2',
-)
+const UPDATE = updateSql(object, 'title = $3', '(SELECT $1::integer AS id) g', {
+  scope: 't.owner = $2',
+  returning: 'after',
+})
 
 const configFor = (databaseUrl) => ({
   databaseUrl,

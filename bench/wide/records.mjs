@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict'
 import pg from 'pg'
 import { createEngine } from '../../dist/index.js'
-import { PLAIN_AUDIT, prepared } from './support/plain-sql.mjs'
+import { ONE_EVENT, PLAIN_AUDIT, prepared } from './support/plain-sql.mjs'
 import { bodyOf, withProject } from './support/project.mjs'
 import { readCases } from './support/record-reads.mjs'
 import { ADMIN, objectsOf, POLICIES, sizesAt, tablesSql } from './support/record-tables.mjs'
@@ -46,7 +46,14 @@ async function measureAt(databaseUrl, sizes, budgetMs) {
         const call = async (tool, args, subject = ADMIN) =>
           bodyOf(await engine.tools.executor.execute(tool, args, { subject }))
         const bench = { call, sql, sizes }
-        const results = []
+        const [eventMs] = await race([() => sql(ONE_EVENT)], { budgetMs })
+        const results = [
+          {
+            name: 'Storing one event by hand, which our reads do and plain reads do not',
+            value: eventMs,
+            unit: 'ms',
+          },
+        ]
         for (const each of [...(await readCases(bench)), ...writeCases(bench)])
           results.push(await measure(each, sql, budgetMs))
         return results
@@ -63,5 +70,5 @@ export default async function records({ databaseUrl, quick }) {
   const usual = await measureAt(databaseUrl, sizesAt(1), quick ? 50 : 700)
   if (quick) return usual
   const large = await measureAt(databaseUrl, sizesAt(10), 700)
-  return usual.flatMap((row, index) => [row, large[index]])
+  return usual.flatMap((row, index) => (row.floor ? [row, large[index]] : [row]))
 }

@@ -1,15 +1,10 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
-import { tmpdir } from 'node:os'
-import { join } from 'node:path'
+import { rmSync } from 'node:fs'
+import { writeObjects } from '../../support.mjs'
 
 /** Runs `work` on a scratch project that holds these objects. */
 export async function withProject(objects, work) {
-  const folder = mkdtempSync(join(tmpdir(), 'weave-bench-'))
+  const folder = await writeObjects(objects)
   try {
-    for (const object of objects) {
-      mkdirSync(join(folder, 'objects', object.name), { recursive: true })
-      writeFileSync(join(folder, 'objects', object.name, 'schema.json'), JSON.stringify(object))
-    }
     return await work(folder)
   } finally {
     rmSync(folder, { recursive: true })

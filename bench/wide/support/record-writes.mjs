@@ -34,7 +34,7 @@ export function writeCases({ call, sql, sizes }) {
   function update(name, object, id, changesAt, subject) {
     const columns = Object.keys(changesAt(0))
     const assignments = columns.map((column, index) => `${column} = $${index + 2}`)
-    const text = updateSql(object, assignments, '(SELECT $1::integer AS id) g', 'after')
+    const text = updateSql(object, assignments, '(SELECT $1::integer AS id) g', { returning: 'after' })
     return {
       name,
       rows: 1,

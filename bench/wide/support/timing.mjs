@@ -18,7 +18,7 @@ export async function race(contenders, { budgetMs, before, check }) {
       results.push(await work(++turn))
       times[index].push(performance.now() - from)
     }
-    await check(...results)
+    await check?.(...results)
   }
   // The first third warms up code and statements.
   return times.map((list) => median(list.slice(Math.floor(list.length / 3))))
