@@ -84,6 +84,10 @@ async function openWriters(db: Database, among: readonly string[] | null): Promi
 /** Adds one seal after `head`, whose lock `tx` holds. */
 async function extendChain(db: Database, tx: Queryable, head: Head, throughId: bigint): Promise<Head> {
   if (BigInt(head.lastId) >= throughId) return head
+  // Statistics lag behind the newest events, and the planner would sort all that are open for each seal.
+  await tx.query(
+    "SELECT set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true)",
+  )
   const [range] = await tx.query<Omit<Seal, 'number'>>(
     `SELECT coalesce(max(id), $2) AS "lastId", count(*) AS events, ${digestSql()} AS digest,
        ${epochMicrosSql('now()')} AS "sealedAt"

@@ -35,7 +35,6 @@ export async function compile(
     format: 'esm',
     platform: 'node',
     target: 'node20.19',
-    keepNames: true,
     banner: { js: BANNER },
     plugins: [keepOwnLocation(root)],
     metafile: true,

@@ -1,6 +1,7 @@
 import type { RowImage } from '../audit/event.ts'
 import type { Catalog, Column, DataObject, Field, Grant, Table } from '../catalog/model.ts'
 import type { Change, Operation, RecordId, Row } from '../contract/data.ts'
+import { recordOf } from '../contract/json.ts'
 import type { Text } from '../db/database.ts'
 
 /** One write to one row, in PostgreSQL's own text. */
@@ -39,6 +40,8 @@ export function targetName({ table, object }: Target): string {
   return object?.name ?? table.label
 }
 
+const nameOf = ({ name }: { readonly name: string }) => name
+
 /** The text of each column of the row `alias`, as an array. */
 export function textsSql(columns: readonly Column[], alias: string): string {
   return `ARRAY[${columns.map(({ sql }) => `${alias}.${sql}::text`).join(', ')}]::text[]`
@@ -47,7 +50,8 @@ export function textsSql(columns: readonly Column[], alias: string): string {
 /** Reads `to_json` of what `textsSql` gives for all of a table's columns. */
 export function parseImage({ columns }: Table, json: string): RowImage {
   const texts = JSON.parse(json) as Text[]
-  return Object.fromEntries(columns.map(({ name }, index) => [name, texts[index] ?? null]))
+  let index = 0
+  return recordOf(columns, nameOf, () => texts[index++] ?? null)
 }
 
 export function textsOf(columns: readonly Column[], image: RowImage): Text[] {
@@ -65,11 +69,9 @@ function decode({ type }: Column, text: Text | undefined): unknown {
 
 /** Leaves out the fields whose columns the image lacks. */
 export function decodeFields(fields: Iterable<Field>, image: RowImage): Row {
-  const entries: [string, unknown][] = []
-  for (const { name, column } of fields) {
-    if (Object.hasOwn(image, column.name)) entries.push([name, decode(column, image[column.name])])
-  }
-  return Object.fromEntries(entries)
+  return recordOf(fields, nameOf, ({ column }) =>
+    Object.hasOwn(image, column.name) ? decode(column, image[column.name]) : undefined,
+  )
 }
 
 /** An object's fields, or every column of a table that is no object. */

@@ -1,5 +1,6 @@
 import type { EventOrigin, NewEvent, RowImage, RowMeta } from '../audit/event.ts'
 import type { Catalog, Table } from '../catalog/model.ts'
+import { recordOf } from '../contract/json.ts'
 import { keyColumns, objectIdOf, type RowChange, targetName, textsOf } from './images.ts'
 import type { DataRuntime } from './session.ts'
 
@@ -48,7 +49,8 @@ export function rowEvents(
   const { replay } = settings.audit
   return changes.map((change) => {
     const { operation, written, before, after } = withoutOmitted(catalog, change)
-    const set = after && Object.fromEntries(Object.entries(after).filter(([name]) => written.includes(name)))
+    const set =
+      after && recordOf(written, String, (name) => (Object.hasOwn(after, name) ? after[name] : undefined))
     return {
       origin,
       action: operation,

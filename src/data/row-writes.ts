@@ -58,7 +58,8 @@ async function record(
     rows = returned.map((row, index) => parse({ ...row, ...again[index] }))
   }
   const written = [...columns, ...stamps].map(({ name }) => name)
-  for (const { before, after } of rows) session.changes.push({ ...target, operation, before, after, written })
+  for (const { before, after } of rows)
+    session.changes.push({ table, object: target.object, operation, before, after, written })
   return rows
 }
 

@@ -24,7 +24,8 @@ export class Pool {
   readonly #all = new Set<Connection>()
   // A stack: the connection used last has the warmest statements, and the others can time out.
   readonly #idle: Connection[] = []
-  readonly #waiters = new Map<Waiter, NodeJS.Timeout>()
+  // Not a Map, whose discarded tables would keep finished calls alive through collections.
+  readonly #waiters: { readonly waiter: Waiter; readonly timer: NodeJS.Timeout }[] = []
   #opening = 0
   #growAt = 0
   #closing: Promise<void> | undefined
@@ -49,13 +50,13 @@ export class Pool {
         waiter,
         this.#all.size ? poolExhausted(waitMs) : unavailable(new Error('Connecting timed out.')),
       )
-    this.#waiters.set(waiter, setTimeout(giveUp, waitMs))
+    this.#waiters.push({ waiter, timer: setTimeout(giveUp, waitMs) })
     this.#grow()
   }
 
   withdraw(waiter: Waiter): void {
-    clearTimeout(this.#waiters.get(waiter))
-    this.#waiters.delete(waiter)
+    const index = this.#waiters.findIndex((entry) => entry.waiter === waiter)
+    if (index >= 0) clearTimeout(this.#waiters.splice(index, 1)[0]?.timer)
   }
 
   /** Rolls back whatever is open, and then calls `released`. */
@@ -86,14 +87,15 @@ export class Pool {
       this.#onDrained()
     })
     const reason = new Error('The database has been closed.')
-    for (const waiter of this.#waiters.keys()) this.#refuse(waiter, unavailable(reason))
+    for (const { waiter } of this.#waiters.slice()) this.#refuse(waiter, unavailable(reason))
     const ending = this.#idle.splice(0).map((connection) => this.#retire(connection))
     for (const connection of this.#all) connection.destroy(reason)
     await Promise.all(ending)
   }
 
   #offer(connection: Connection): void {
-    for (const waiter of this.#waiters.keys()) {
+    const waiter = this.#waiters[0]?.waiter
+    if (waiter) {
       this.withdraw(waiter)
       return waiter.onConnection(connection)
     }
@@ -134,7 +136,7 @@ export class Pool {
   }
 
   #grow(): void {
-    while (this.#opening < this.#waiters.size && this.#all.size + this.#opening < this.#options.size) {
+    while (this.#opening < this.#waiters.length && this.#all.size + this.#opening < this.#options.size) {
       if (this.#all.size > 0 && performance.now() < this.#growAt) return
       void this.#open()
     }
@@ -144,14 +146,14 @@ export class Pool {
     this.#opening++
     try {
       const connection = await this.#options.connect().finally(() => this.#opening--)
-      if (this.#closing && this.#waiters.size === 0) await connection.end()
+      if (this.#closing && this.#waiters.length === 0) await connection.end()
       else this.#adopt(connection)
     } catch (error) {
       this.#options.log.warn({ err: error }, 'Could not open a database connection')
       // A server that is merely out of slots still serves the waiters through the connections it has given.
       this.#growAt = performance.now() + REGROW_AFTER_MS
       if (this.#all.size === 0 && this.#opening === 0) {
-        for (const waiter of [...this.#waiters.keys()]) this.#refuse(waiter, unavailable(error))
+        for (const { waiter } of this.#waiters.slice()) this.#refuse(waiter, unavailable(error))
       }
     }
     this.#onDrained?.()

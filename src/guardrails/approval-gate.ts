@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto'
+import { hash } from 'node:crypto'
 import canonicalize from 'canonicalize'
 import type { EventOrigin } from '../audit/event.ts'
 import type { ApprovalRecord, ApprovalRule, ApprovalsBackend } from '../contract/approval.ts'
@@ -49,9 +49,7 @@ export function evidenceOf({ evidence }: ApprovalRecord): Evidence {
 export function requestHash({ subject, actor }: Caller, ...request: readonly unknown[]): string {
   try {
     const canonical = canonicalize([subject.tenantId ?? null, actor.id, subject.id, ...request])
-    return createHash('sha256')
-      .update(canonical ?? '')
-      .digest('hex')
+    return hash('sha256', canonical ?? '')
   } catch {
     throw new EngineError('tool.invalidArguments', {
       message:

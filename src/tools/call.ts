@@ -16,6 +16,15 @@ import { CallTrace } from './telemetry.ts'
 
 const cancelled = () => new EngineError('tool.cancelled', { message: 'The caller cancelled this call.' })
 
+const timedOut = (timeoutMs: number) =>
+  new EngineError('tool.timeout', {
+    message: `This call took over ${timeoutMs} ms (the tool's timeoutMs, or limits.callTimeoutMs), and was rolled back.`,
+    hint: 'Ask for less at a time.',
+  })
+
+/** Watching a connection costs more than a quick call does, and most calls end before a cancel could arrive. */
+const UNWATCHED_MS = 25
+
 /** One call, from its arrival to its reply. It may take several attempts, each with a session of its own. */
 export class Call {
   readonly services: Services
@@ -75,6 +84,10 @@ export class Call {
     this.trace = CallTrace.start(this.origin.callId, request.door)
   }
 
+  get inProcess(): boolean {
+    return this.request.door !== 'mcp' && this.request.door !== 'rest'
+  }
+
   get approvalKey(): string {
     return (this.#approvalKey ??= requestHash(this.caller, this.name, this.args))
   }
@@ -105,9 +118,9 @@ export class Call {
     })
   }
 
-  /** In this process a signal can be aborted before its call starts. Over a socket it cannot. */
+  /** In this process a signal can be aborted before its call starts. */
   refuseIfCancelled(): void {
-    if (this.request.signal?.aborted) throw cancelled()
+    if (this.inProcess && this.request.signal?.aborted) throw cancelled()
   }
 
   end(): void {
@@ -115,23 +128,22 @@ export class Call {
   }
 
   #watch(): void {
-    const { timeoutMs } = this
-    const { signal } = this.request
+    const leftMs = () => Math.ceil(this.timeoutMs - (performance.now() - this.startedAtMs))
     const cancel = () => this.#stop(cancelled())
-    const expire = () =>
-      this.#stop(
-        new EngineError('tool.timeout', {
-          message: `This call took over ${timeoutMs} ms (the tool's timeoutMs, or limits.callTimeoutMs), and was rolled back.`,
-          hint: 'Ask for less at a time.',
-        }),
-      )
-    const timer = setTimeout(expire, Math.ceil(timeoutMs - (performance.now() - this.startedAtMs)))
-    signal?.addEventListener('abort', cancel)
+    let signal: AbortSignal | undefined
+    let timer: NodeJS.Timeout
+    const listen = () => {
+      timer = setTimeout(() => this.#stop(timedOut(this.timeoutMs)), leftMs())
+      signal = this.request.signal
+      signal?.addEventListener('abort', cancel)
+      if (signal?.aborted) cancel()
+    }
     this.#unwatch = () => {
       clearTimeout(timer)
       signal?.removeEventListener('abort', cancel)
     }
-    if (signal?.aborted) cancel()
+    if (this.inProcess) listen()
+    else timer = setTimeout(listen, Math.min(UNWATCHED_MS, this.timeoutMs))
   }
 
   #stop(reason: EngineError): void {

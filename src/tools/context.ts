@@ -71,10 +71,21 @@ export function policyContexts(call: Call, session: Session): PolicyContext[] {
   return contexts
 }
 
+const SIGNAL = Symbol('signal')
+type SignalSource = { readonly [SIGNAL]: () => AbortSignal }
+
+// One getter for all calls: V8 keeps a getter that is written in a literal, and all that it closes over, for long.
+const LAZY_SIGNAL = {
+  enumerable: true,
+  get(this: SignalSource) {
+    return this[SIGNAL]()
+  },
+}
+
 export function handlerContext(work: Work, nesting = new Nesting(work.access)): ToolContext<unknown> {
   const { call, session, access } = work
   const { caller, services } = call
-  return {
+  const ctx: Omit<ToolContext<unknown>, 'signal'> & SignalSource = {
     args: call.input,
     subject: caller.subject,
     actor: caller.actor,
@@ -82,9 +93,7 @@ export function handlerContext(work: Work, nesting = new Nesting(work.access)): 
     tool: call.name,
     callId: call.origin.callId,
     now: call.now,
-    get signal() {
-      return call.signal
-    },
+    [SIGNAL]: () => call.signal,
     actorUserId: caller.actor.id,
     apiKeyId: caller.apiKeyId,
     scopes: caller.scopes,
@@ -127,4 +136,5 @@ export function handlerContext(work: Work, nesting = new Nesting(work.access)): 
       },
     },
   }
+  return Object.defineProperty(ctx, 'signal', LAZY_SIGNAL) as typeof ctx & { signal: AbortSignal }
 }

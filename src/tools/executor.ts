@@ -101,8 +101,7 @@ export function createExecutor({
 
   /** visible? → rate limit → validate → decide, approval, execute, review, commit, mask */
   async function run(call: Call, raw: unknown): Promise<CallOutcome> {
-    const { request } = call
-    const { actor, subject } = request.caller
+    const { actor, subject } = call.caller
     let outcome: CallOutcome
     running++
     try {
@@ -115,7 +114,7 @@ export function createExecutor({
       call.trace?.enter('validate')
       const validating = validate(call, registered, raw)
       if (validating) await validating
-      if (request.door === 'host' || request.door === 'agent') call.refuseIfCancelled()
+      call.refuseIfCancelled()
       const result = await attemptAll(call, registered)
       outcome = { callId: call.origin.callId, result, error: errorOf(result) }
     } catch (error) {

@@ -1,5 +1,6 @@
 import type { ServerResponse } from 'node:http'
 import type { ErrorBody } from '../../contract/errors.ts'
+import { Roster } from './roster.ts'
 
 const DRAIN_POLL_MS = 10
 
@@ -20,7 +21,7 @@ export interface Traffic {
 }
 
 export function createTraffic(maxRequests: number): Traffic {
-  const open = new Set<ServerResponse>()
+  const open = new Roster<ServerResponse>()
   const overloaded: ErrorBody = {
     code: 'engine.overloaded',
     message: `This server is busy: its limit is ${maxRequests} requests at once (limits.concurrentRequests).`,
@@ -29,13 +30,9 @@ export function createTraffic(maxRequests: number): Traffic {
   }
   let draining = false
 
-  function release(this: ServerResponse): void {
-    open.delete(this)
-  }
-
   // A pipelined response that never reached its socket emits no 'close' when the client hangs up.
   function countLive(): number {
-    for (const response of open) if (response.req.socket.destroyed) open.delete(response)
+    for (const response of open.members()) if (response.req.socket.destroyed) open.remove(response)
     return open.size
   }
 
@@ -46,13 +43,14 @@ export function createTraffic(maxRequests: number): Traffic {
     admit(response) {
       if (draining) return SHUTTING_DOWN
       if (open.size >= maxRequests && countLive() >= maxRequests) return overloaded
-      open.add(response)
-      response.on('close', release)
+      const place = open.add(response)
+      response.on('close', () => open.remove(response, place))
       return undefined
     },
     async drain(timeoutMs) {
       draining = true
-      for (const response of open) if (!response.headersSent) response.setHeader('connection', 'close')
+      for (const response of open.members())
+        if (!response.headersSent) response.setHeader('connection', 'close')
       const deadline = Date.now() + timeoutMs
       while (countLive() > 0 && Date.now() < deadline) {
         await new Promise((resolve) => setTimeout(resolve, DRAIN_POLL_MS))

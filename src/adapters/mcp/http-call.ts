@@ -3,6 +3,7 @@ import type { CallOutcome, Executor } from '../../contract/executor.ts'
 import type { Caller } from '../../contract/identity.ts'
 import type { Progress } from '../../contract/tool.ts'
 import { HttpCallRequest } from '../http/call-request.ts'
+import { Roster } from '../http/roster.ts'
 import { whenIdle } from './when-idle.ts'
 
 export type RequestId = string | number
@@ -27,23 +28,25 @@ export interface RunningCalls {
 }
 
 export function createRunningCalls(executor: Executor): RunningCalls {
-  const running = new Set<HttpCall>()
+  const running = new Roster<HttpCall>()
   return {
     async run(name, args, call) {
-      running.add(call)
+      const place = running.add(call)
       try {
         return await executor.call(name, args, call)
       } finally {
-        running.delete(call)
+        running.remove(call, place)
       }
     },
     cancel(caller, requestId, address) {
-      const [call, ...others] = [...running].filter(
-        (it) =>
-          it.caller === caller &&
-          it.requestId === requestId &&
-          it.response.req.socket.remoteAddress === address,
-      )
+      const [call, ...others] = running
+        .members()
+        .filter(
+          (it) =>
+            it.caller === caller &&
+            it.requestId === requestId &&
+            it.response.req.socket.remoteAddress === address,
+        )
       // With no sessions, two clients of one credential may use the same id, and neither may stop the other.
       if (others.length === 0) call?.cancel()
     },

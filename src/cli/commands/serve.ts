@@ -1,5 +1,6 @@
 import cluster from 'node:cluster'
 import type { AddressInfo } from 'node:net'
+import { setFlagsFromString } from 'node:v8'
 import { CommandError, defineCommand } from '../command.ts'
 import {
   type Address,
@@ -42,6 +43,10 @@ export const commands = [
 ]
 
 function serve(project: Project, address: Address, terminal: Terminal): Promise<void> {
+  // Left alone, V8 lets a small heap grow to four times what is live before it collects.
+  setFlagsFromString('--heap-growing-percent=100')
+  // It would also take calls that wait for the database for long-lived, and then collect their garbage late.
+  setFlagsFromString('--no-allocation-site-pretenuring')
   return withEngine(project, { migrate: false, share: true }, async ({ engine: { app }, settings }) => {
     await app.listen({ ...address }).catch(explainListenFailure)
     const { port } = app.server.address() as AddressInfo
