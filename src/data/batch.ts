@@ -4,6 +4,7 @@ import type { ValueType } from '../catalog/model.ts'
 import type { Operation, RecordId, Row } from '../contract/data.ts'
 import { EngineError, isEngineError } from '../contract/errors.ts'
 import type { Text } from '../db/database.ts'
+import { cascadingKeys } from './cascades.ts'
 import { createRecords } from './create.ts'
 import { deleteRecords } from './delete.ts'
 import { hasHooks } from './hook-runner.ts'
@@ -88,6 +89,7 @@ async function runSteps(writer: Writer, steps: readonly Step[]): Promise<(Row | 
 export async function runBatch(
   writer: Writer,
   operations: readonly BatchOperation[],
+  reviewed: boolean,
 ): Promise<BatchOutcome[]> {
   const { session } = writer
   const steps = operations.map((operation, index): Step => {
@@ -123,7 +125,9 @@ export async function runBatch(
       named.clear()
     }
     named.add(row)
-    return isSequential(writer, step)
+    // A review judges each operation by its own cascades, which one statement would mix.
+    const apart = reviewed && op === 'delete' && cascadingKeys(step.view.object.table).length > 0
+    return apart || isSequential(writer, step)
       ? `${index}`
       : `${op} ${repeats} ${object} ${update ? `${fieldList(update.values)} ${fieldList(update.expected)}` : ''}`
   })

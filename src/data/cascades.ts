@@ -90,8 +90,9 @@ export async function planCascades(
 
 async function settle(session: Session, reached: readonly Reached[]): Promise<RowChange[]> {
   const afters = new Map<Reached, RowImage>()
-  const updated = reached.filter(({ written }) => written)
-  for (const [table, rows] of groupBy(updated, ({ target }) => target.table)) {
+  // A trigger can also keep a row that should have gone.
+  const uncertain = reached.filter(({ written, target }) => written || target.table.hasTriggers)
+  for (const [table, rows] of groupBy(uncertain, ({ target }) => target.table)) {
     const target = { table, object: table.object }
     const key = keyColumns(target)
     const plan = key.length > 0 ? rereadPlan(target, undefined) : retracePlan(target)
@@ -103,9 +104,11 @@ async function settle(session: Session, reached: readonly Reached[]): Promise<Ro
   }
   return reached.map((row): RowChange => {
     const { target, before, written } = row
-    if (!written) return { ...target, operation: 'delete', before, after: null, written: [], cascade: true }
     const after = afters.get(row)
-    if (!after) throw session.fail(unrecordable('a trigger or a partition has moved them'))
+    if (!written === Boolean(after))
+      throw session.fail(unrecordable('a trigger or a partition has kept or moved them'))
+    if (!written || !after)
+      return { ...target, operation: 'delete', before, after: null, written: [], cascade: true }
     // A key over several columns may leave some of them as they were.
     const moved = [...written].filter((name) => before[name] !== after[name])
     return { ...target, operation: 'update', before, after, written: moved, cascade: true }

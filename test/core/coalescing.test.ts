@@ -9,11 +9,22 @@ const host = {
   permissions: { admin: { read: 'all' } },
 }
 
+const gated = {
+  name: 'gated',
+  fields: [
+    { name: 'id', type: 'integer' },
+    { name: 'gate', type: 'string' },
+  ],
+  permissions: host.permissions,
+}
+
 let app
 beforeAll(async () => {
   app = await startEngine({
-    sql: `${sql}; CREATE TABLE host (address inet PRIMARY KEY); INSERT INTO host VALUES ('10.0.0.1')`,
-    objects: [...objects, host],
+    sql: `${sql}; CREATE TABLE host (address inet PRIMARY KEY); INSERT INTO host VALUES ('10.0.0.1');
+      CREATE FUNCTION pass(id int) RETURNS text STABLE LANGUAGE plpgsql AS 'BEGIN RETURN pg_advisory_xact_lock_shared(id)::text; END';
+      CREATE VIEW gated AS SELECT id, pass(id) AS gate FROM invoice`,
+    objects: [...objects, host, gated],
     config: { limits: { lockTimeoutMs: 20_000, statementTimeoutMs: 30_000 } },
   })
 })
@@ -124,4 +135,14 @@ test('searches at once give what each gives alone, whoever asks and whichever fa
     'data.invalidValue',
     0,
   ])
+})
+
+test.runIf(onPostgres)('a search that is slow holds up no other of its shape', async () => {
+  const holder = app.db.begin()
+  await holder.query('SELECT pg_advisory_xact_lock(1)')
+  const search = (id) => app.call(admin, 'search_records', { object: 'gated', filter: { id } })
+  const [first, stuck, ...others] = [2, 1, 2, 3].map(search)
+  expect((await Promise.all([first, ...others])).map(({ rows }) => rows[0].id)).toEqual([2, 2, 3])
+  await holder.commit()
+  expect((await stuck).rows).toHaveLength(1)
 })

@@ -15,6 +15,10 @@ const sql = `
   CREATE TRIGGER recode BEFORE UPDATE ON org FOR EACH ROW EXECUTE FUNCTION recode();
   CREATE TABLE pool (name text PRIMARY KEY); INSERT INTO pool VALUES ('main'), ('spare');
   CREATE TABLE loose (pool text DEFAULT 'main' REFERENCES pool ON DELETE SET DEFAULT); INSERT INTO loose VALUES ('spare'), ('spare'), ('main');
+  CREATE TABLE box (id int PRIMARY KEY); INSERT INTO box VALUES (1), (2), (3);
+  CREATE TABLE toy (id int PRIMARY KEY, box_id int REFERENCES box ON DELETE CASCADE); INSERT INTO toy VALUES (1, 1), (2, 2), (3, 3);
+  CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN CASE WHEN OLD.id <> 3 THEN OLD END; END';
+  CREATE TRIGGER keep BEFORE DELETE ON toy FOR EACH ROW EXECUTE FUNCTION keep();
   CREATE TABLE kind (id int PRIMARY KEY, name text); INSERT INTO kind VALUES (1, 'x'), (2, 'x');
   CREATE TABLE log (level text, doc jsonb); INSERT INTO log SELECT 'info', to_jsonb(n) FROM generate_series(1, 30) n;
   CREATE TYPE mood AS ENUM ('sad', 'glad'); CREATE DOMAIN feeling AS mood;
@@ -42,6 +46,7 @@ const partyFields = [
 const objects = [
   object('pool', ['name']),
   object('face', ['mood', 'raw']),
+  object('box', ['id']),
   object('slot', ['id', 'pos']),
   object('org', ['id', 'name']),
   object('kind', ['id', 'name']),
@@ -53,6 +58,11 @@ const objects = [
   }),
 ]
 const policies = [
+  {
+    name: 'small-deletes',
+    match: { tools: ['delete_record'] },
+    review: ({ changes }) => ({ allow: changes.length <= 3 }),
+  },
   {
     name: 'keep-vendors',
     match: { objects: ['vendor'], operations: ['delete'] },
@@ -107,6 +117,17 @@ test('rows with no key that are set to their default are recorded as they became
     ['spare', 'main'],
     ['spare', 'main'],
   ])
+})
+
+test('each delete of a batch is reviewed with its own cascades', async () => {
+  const operations = [1, 2].map((id) => ({ op: 'delete', object: 'box', id }))
+  expect((await call('batch_records', { operations })).deleted).toBe(2)
+})
+
+test('a cascade that a trigger stops is not recorded as done', async () => {
+  expect((await call('delete_record', { object: 'box', id: 3 })).error.message).toContain(
+    'cannot be recorded',
+  )
 })
 
 test('a parent that is not unique does not count a row twice', async () => {
