@@ -68,7 +68,7 @@ export interface ForeignKey {
   readonly parentColumns: readonly Column[]
   readonly onDelete: ReferentialAction
   readonly onUpdate: ReferentialAction
-  /** Declared on partitions. Its actions read `no action` unless every partition has them. */
+  /** Declared on partitions. It may hold for only some of them. */
   readonly lifted?: boolean
 }
 

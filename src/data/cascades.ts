@@ -53,6 +53,7 @@ export async function planCascades(
 ): Promise<() => Promise<RowChange[]>> {
   const rootPlaces = new Set(roots.map(({ place }) => place))
   const reached = new Map<string, Reached>()
+  let doubtful = false
   const waves: Wave[] = roots.length > 0 ? [{ table, images: roots.map(({ image }) => image), changed }] : []
 
   for (const wave of waves) {
@@ -70,6 +71,8 @@ export async function planCascades(
         throw unrecordable('their own keys would change')
       }
 
+      // A trigger can spare a row and all below it, and so can a partition that lacks the foreign key.
+      doubtful ||= rows.length > 0 && (child.hasTriggers || foreignKey.lifted === true)
       const images: RowImage[] = []
       for (const { place, image } of rows) {
         if (rootPlaces.has(place)) continue
@@ -85,13 +88,16 @@ export async function planCascades(
       if (images.length > 0) waves.push({ table: child, images, changed: deletes ? undefined : columns })
     }
   }
-  return () => settle(session, [...reached.values()])
+  return () => settle(session, [...reached.values()], doubtful)
 }
 
-async function settle(session: Session, reached: readonly Reached[]): Promise<RowChange[]> {
+async function settle(
+  session: Session,
+  reached: readonly Reached[],
+  doubtful: boolean,
+): Promise<RowChange[]> {
   const afters = new Map<Reached, RowImage>()
-  // A trigger can also keep a row that should have gone.
-  const uncertain = reached.filter(({ written, target }) => written || target.table.hasTriggers)
+  const uncertain = reached.filter(({ written }) => written || doubtful)
   for (const [table, rows] of groupBy(uncertain, ({ target }) => target.table)) {
     const target = { table, object: table.object }
     const key = keyColumns(target)
@@ -102,15 +108,15 @@ async function settle(session: Session, reached: readonly Reached[]): Promise<Ro
       if (row) afters.set(rows[index] as Reached, parseImage(table, row.after))
     }
   }
-  return reached.map((row): RowChange => {
+  return reached.flatMap((row): RowChange[] => {
     const { target, before, written } = row
     const after = afters.get(row)
-    if (!written === Boolean(after))
-      throw session.fail(unrecordable('a trigger or a partition has kept or moved them'))
-    if (!written || !after)
-      return { ...target, operation: 'delete', before, after: null, written: [], cascade: true }
-    // A key over several columns may leave some of them as they were.
-    const moved = [...written].filter((name) => before[name] !== after[name])
-    return { ...target, operation: 'update', before, after, written: moved, cascade: true }
+    if (!after && written) throw session.fail(unrecordable('a trigger or a partition has moved them'))
+    if (!after) return [{ ...target, operation: 'delete', before, after: null, written: [], cascade: true }]
+    // A key over several columns may leave some of them as they were, and a spared row may have been marked instead.
+    const moved = [...(written ?? Object.keys(after))].filter((name) => before[name] !== after[name])
+    return moved.length > 0
+      ? [{ ...target, operation: 'update', before, after, written: moved, cascade: true }]
+      : []
   })
 }

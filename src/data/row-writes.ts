@@ -138,9 +138,7 @@ export async function updateRows(
   if (found.length !== returned.length) throw miscounted(session, target)
   const written = await record(session, target, 'update', shape, found)
   refuseHiddenCascades(session, target, shape, written)
-  for (const change of (await settleCascades?.()) ?? []) {
-    if (change.written.length > 0) session.changes.push(change)
-  }
+  for (const change of (await settleCascades?.()) ?? []) session.changes.push(change)
   const rows = written.values()
   return slots.map((slot) => slot && rows.next().value)
 }

@@ -141,17 +141,16 @@ const cascadeOn = (table) =>
   `ALTER TABLE ${table} ADD FOREIGN KEY (parent_id) REFERENCES parent ON DELETE CASCADE;`
 
 test.each([
-  [['child'], { onDelete: 'cascade', lifted: false }, false],
-  [['child_1', 'child_2'], { onDelete: 'cascade', lifted: true }, false],
-  [['child_2'], { onDelete: 'no action', lifted: true }, true],
-])('a cascade declared on %j', async (tables, expected, hasUnseenEffects) => {
+  [['child'], false],
+  [['child_1', 'child_2'], true],
+  [['child_2'], true],
+])('a cascade declared on %j', async (tables, lifted) => {
   await opened.db.script(PARTITIONED + tables.map(cascadeOn).join(''))
   const { catalog } = await loadObjects({ parent: { fields: [id] } })
-  const { referencedBy, hasTriggers } = catalog.objects.get('parent').table
+  const { referencedBy } = catalog.objects.get('parent').table
   expect(referencedBy).toMatchObject([
-    { ...expected, columns: [{ name: 'parent_id' }], child: { label: 'public.child' } },
+    { onDelete: 'cascade', lifted, columns: [{ name: 'parent_id' }], child: { label: 'public.child' } },
   ])
-  expect(hasTriggers).toBe(hasUnseenEffects)
 })
 
 test('tables that are no objects are known as far as cascades reach, with what makes their rows unique', async () => {

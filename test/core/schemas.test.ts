@@ -17,6 +17,9 @@ const sql = `
   CREATE TABLE loose (pool text DEFAULT 'main' REFERENCES pool ON DELETE SET DEFAULT); INSERT INTO loose VALUES ('spare'), ('spare'), ('main');
   CREATE TABLE box (id int PRIMARY KEY); INSERT INTO box VALUES (1), (2), (3);
   CREATE TABLE toy (id int PRIMARY KEY, box_id int REFERENCES box ON DELETE CASCADE); INSERT INTO toy VALUES (1, 1), (2, 2), (3, 3);
+  CREATE TABLE label (year int, box_id int) PARTITION BY LIST (year);
+  CREATE TABLE label_new PARTITION OF label FOR VALUES IN (2); CREATE TABLE label_old PARTITION OF label FOR VALUES IN (1);
+  ALTER TABLE label_new ADD FOREIGN KEY (box_id) REFERENCES box ON DELETE CASCADE; INSERT INTO label VALUES (1, 3), (2, 3);
   CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN CASE WHEN OLD.id <> 3 THEN OLD END; END';
   CREATE TRIGGER keep BEFORE DELETE ON toy FOR EACH ROW EXECUTE FUNCTION keep();
   CREATE TABLE kind (id int PRIMARY KEY, name text); INSERT INTO kind VALUES (1, 'x'), (2, 'x');
@@ -124,10 +127,9 @@ test('each delete of a batch is reviewed with its own cascades', async () => {
   expect((await call('batch_records', { operations })).deleted).toBe(2)
 })
 
-test('a cascade that a trigger stops is not recorded as done', async () => {
-  expect((await call('delete_record', { object: 'box', id: 3 })).error.message).toContain(
-    'cannot be recorded',
-  )
+test('rows that a trigger, or a partition without the foreign key, spares are not recorded as deleted', async () => {
+  const { changes } = await call('delete_record', { object: 'box', id: 3, dry_run: true })
+  expect(changes.map(({ object }) => object)).toEqual(['box', 'public.label'])
 })
 
 test('a parent that is not unique does not count a row twice', async () => {

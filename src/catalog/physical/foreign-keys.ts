@@ -37,15 +37,7 @@ interface Context {
 /** Gives each foreign key between the loaded tables once, with those of partitions moved to the top. */
 export function linkForeignKeys(overview: Overview, { tables, namesOf }: Context): PhysicalForeignKey[] {
   const relations = new Map<number | null, RelationRow>(overview.relations.map((row) => [row.oid, row]))
-  const partitions = groupBy(overview.relations, (row) => row.root)
   const rootOf = (oid: number): number => relations.get(oid)?.root ?? oid
-
-  function isCovered(relation: RelationRow | undefined, holders: ReadonlySet<number>): boolean {
-    return (
-      relation !== undefined &&
-      (holders.has(relation.oid) || isCovered(relations.get(relation.parent), holders))
-    )
-  }
 
   const alike = groupBy(overview.foreignKeys, (key) =>
     JSON.stringify([
@@ -59,19 +51,15 @@ export function linkForeignKeys(overview: Overview, { tables, namesOf }: Context
     const parent = tables.get(rootOf(key.parent))
     if (!child || !parent) return []
     const holders = new Set(keys.map((each) => each.child))
-    const leaves = (partitions.get(rootOf(key.child)) ?? []).filter((row) => row.kind !== 'p')
     const toPartition = rootOf(key.parent) !== key.parent
-    const holdsEverywhere = !toPartition && leaves.every((leaf) => isCovered(leaf, holders))
-    // A cascade into only some partitions is as unseen as the work of a trigger, and is reported as such.
-    if (!holdsEverywhere && changesRows(key)) parent.hasTriggers = true
     return {
       name: key.name,
       child,
       columns: namesOf(key.child, key.columns),
       parent,
       parentColumns: namesOf(key.parent, key.parentColumns),
-      onDelete: holdsEverywhere ? ACTIONS[key.onDelete] : 'no action',
-      onUpdate: holdsEverywhere ? ACTIONS[key.onUpdate] : 'no action',
+      onDelete: ACTIONS[key.onDelete],
+      onUpdate: ACTIONS[key.onUpdate],
       lifted: toPartition || !holders.has(rootOf(key.child)),
     }
   })
