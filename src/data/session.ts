@@ -62,6 +62,8 @@ export class Session implements Queryable {
   callerQueries = false
   /** What left the transaction unfit to commit, even if the handler caught it. */
   failure: EngineError | undefined
+  /** Called as the transaction opens, ahead of its first statement. */
+  onBegin: (() => void) | undefined
   #tx: Transaction | undefined
   #standalone: QueryOptions | undefined
   #isolation: TransactionOptions['isolation']
@@ -110,7 +112,10 @@ export class Session implements Queryable {
     this.assertUsable()
     try {
       if (this.#standalone) return await this.runtime.db.query<Row>(sql, values, options ?? this.#standalone)
-      this.#tx ??= this.runtime.db.begin({ isolation: this.#isolation })
+      if (!this.#tx) {
+        this.#tx = this.runtime.db.begin({ isolation: this.#isolation })
+        this.onBegin?.()
+      }
       return await this.#tx.query<Row>(sql, values, options)
     } catch (error) {
       throw this.fail(explainFailure(error, this.viewer, view))

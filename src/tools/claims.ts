@@ -50,10 +50,10 @@ export async function hold(call: Call, preview: Preview | null): Promise<never> 
 }
 
 /** Takes the key and the approval, each in a commit of its own. */
-export async function claim(call: Call, entry: ApprovalRecord | undefined, withKey: boolean): Promise<void> {
+export async function claim(call: Call, entry: ApprovalRecord | undefined): Promise<void> {
   const { gate, idempotency } = call.services
   const { keyed, origin } = call
-  if (withKey && keyed) {
+  if (keyed) {
     await idempotency.claim(keyed, origin.callId)
     call.claimed = { approval: undefined, key: true }
   }

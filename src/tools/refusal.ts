@@ -2,13 +2,23 @@ import { EngineError, type ErrorBody, isEngineError } from '../contract/errors.t
 import type { CallOutcome } from '../contract/executor.ts'
 import type { JsonObject } from '../contract/json.ts'
 import { errorOf, errorResult, jsonText } from '../contract/result.ts'
+import type { ToolResult } from '../contract/tool.ts'
 import { sqlErrorOf } from '../db/failures.ts'
 import { maskError } from '../guardrails/masks.ts'
 import { asObject } from './admission.ts'
-import { RefusedResult } from './attempt.ts'
 import type { Call } from './call.ts'
 import { callEvent } from './call-event.ts'
 import { settleFailure } from './claims.ts'
+
+/** A handler's own `isError` result, which rolls back like a throw. */
+export class RefusedResult extends Error {
+  readonly result: ToolResult
+
+  constructor(result: ToolResult) {
+    super(errorOf(result)?.message)
+    this.result = result
+  }
+}
 
 /** Refusals that cost a caller nothing to repeat. */
 const FLOODING = /^(auth\.|tool\.notFound|request\.invalid|mcp\.rate\.limited)/

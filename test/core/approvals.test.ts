@@ -136,6 +136,20 @@ describe.each(['refund', 'refund_now'])('%s, on two engines', (name) => {
     expect(await refunds()).toBe(0)
   })
 
+  test('a rejection holds even when no policy would ask any more', async () => {
+    await queue().reject(await held(name), 'manager')
+    verdict = () => ({ allow: true })
+    expect((await call(name)).error.code).toBe('mcp.policy.denied')
+    expect(await refunds()).toBe(0)
+  })
+
+  test('a call that comes to be allowed closes its request, which could otherwise run it again', async () => {
+    const key = await held(name)
+    verdict = () => ({ allow: true })
+    expect(await call(name)).toHaveProperty('refund')
+    await expect(queue().approve(key, 'manager')).rejects.toMatchObject({ code: 'approval.notPending' })
+  })
+
   test('an approval excuses only the rules that it was asked for', async () => {
     const key = await approved(name)
     second = { ...HOLD, approverRoles: ['finance'] }
