@@ -113,8 +113,7 @@ describe.each(VERSIONS)('%s', (version) => {
       'tools/call',
       {
         name: 'create_record',
-        arguments: { object: 'note', data: { id: 'x' } },
-        _meta: { 'toolweave/dryRun': true },
+        arguments: { object: 'note', data: { id: 'x' }, dry_run: true },
       },
     ],
   ])('the lane and the SDK give the same reply to %s %j', async (method, params) => {
