@@ -12,7 +12,7 @@ import { figure, median, openServer, printTable } from './support.mjs'
 
 const { values: options } = parseArgs({
   options: {
-    seconds: { type: 'string', default: '5' },
+    seconds: { type: 'string', default: '4' },
     rounds: { type: 'string', default: '5' },
     only: { type: 'string', default: '' },
     soak: { type: 'string', default: '0' },

@@ -48,7 +48,7 @@ function withDefaults(config: EngineConfig): Settings {
       enabled: true,
       replay: false,
       readerRoles: ['admin'],
-      sealIntervalMs: 5_000,
+      sealIntervalMs: 1_000,
       ...config.subsystems?.audit,
     },
     script: { enabled: false, timeoutMs: 1_000, memoryBytes: 32 * 1024 * 1024, ...config.subsystems?.script },
