@@ -42,9 +42,20 @@ export function printTable(heads, rows) {
   for (const row of rows) line(row.map(figure))
 }
 
+/** A new server stalls commits whenever it makes a WAL file. One that has run for a while reuses them, so ours does. */
+async function startSeasonedPostgres() {
+  const server = await startPostgres({ settings: { min_wal_size: '1GB' } })
+  await runSql(
+    server.url,
+    "SELECT pg_logical_emit_message(false, '', ''), pg_switch_wal() FROM generate_series(1, 64)",
+  )
+  await runSql(server.url, 'CHECKPOINT')
+  return server
+}
+
 /** A PostgreSQL of our own with its default, durable settings, unless DATABASE_URL names a server to use. */
 export async function openServer() {
-  const own = process.env.DATABASE_URL ? undefined : await startPostgres()
+  const own = process.env.DATABASE_URL ? undefined : await startSeasonedPostgres()
   const adminUrl = own?.url ?? process.env.DATABASE_URL
   return {
     /** Runs `work` on a new, empty database. */

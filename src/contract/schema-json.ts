@@ -14,6 +14,8 @@ const OPTIONS: Options = {
   ownProperties: true,
   useDefaults: true,
   multipleOfPrecision: 9,
+  // The optimiser adds much to start-up, and V8 does the same work anyway.
+  code: { optimize: false },
 }
 
 const instances = new Map<string, Ajv>()
