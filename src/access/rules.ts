@@ -17,6 +17,8 @@ export interface Binding {
 
 /** What a statement offers to the conditions that it embeds. */
 export interface Statement {
+  /** It tests many rows for one subject, so work that all of them share is worth doing once. */
+  readonly scans?: boolean
   subjectValue(binding: Binding): string
   alias(): string
   source(object: DataObject): string

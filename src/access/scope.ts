@@ -69,7 +69,15 @@ function ancestorSql(statement: Statement, view: View, alias: string, field: Fie
   const [chain, step, top] = [statement.alias(), statement.alias(), statement.alias()]
   const source = statement.source(view.object)
   const link = (row: string, { column }: Field) => `${row}.${column.sql}::${target.column.type.sql}`
-  // OFFSET keeps each step a look-up by key. As a join it is planned as a scan of the table, for every row.
+  if (statement.scans) {
+    // Down from the rows that show, once. GROUP BY lowers the estimate, so that the planner always hashes the result.
+    const below = anyOf(links.map((next) => `${link(step, next)} = ${chain}.link`))
+    return `coalesce(${link(alias, field)} IN (WITH RECURSIVE ${chain}(link) AS (
+        SELECT ${link(top, target)} FROM ${source} ${top} WHERE ${scopeSql(statement, view, top, others)}
+        UNION SELECT ${link(step, target)} FROM ${chain} JOIN ${source} ${step} ON ${allOf([below, fenceSql(statement, view, step)])})
+      SELECT link FROM ${chain} GROUP BY link), FALSE)`
+  }
+  // Up from the row. OFFSET keeps each step a look-up by key. As a join it is planned as a scan of the table, for every row.
   const joined = (row: string) =>
     `${chain}, LATERAL (SELECT * FROM ${source} ${row} WHERE ${row}.${target.column.sql} = ${chain}.link OFFSET 0) ${row}`
   return `EXISTS (WITH RECURSIVE ${chain}(link) AS (

@@ -1,6 +1,6 @@
 import type { View } from '../access/view.ts'
 import { viewNamed } from '../access/viewer.ts'
-import type { ValueType } from '../catalog/model.ts'
+import type { Field, ValueType } from '../catalog/model.ts'
 import type { Operation, RecordId, Row } from '../contract/data.ts'
 import { EngineError, isEngineError } from '../contract/errors.ts'
 import type { Text } from '../db/database.ts'
@@ -58,9 +58,11 @@ function isSequential({ session }: Writer, { view: { object }, operation: { op }
   const ordered = object.table.hasTriggers || fields.some(({ column }) => column.unique)
   if (op !== 'create' && (ordered || !object.key.every(({ type }) => hasOneSpelling(type)))) return true
   // Rows that refer to each other can also be each other's scope.
-  const scoped = object.grants.some(({ read }) => read?.kind === 'where' || read?.kind === 'via')
+  const filtered = object.grants.some(({ read }) => read?.kind === 'where')
+  const scopes = (field: Field) =>
+    field.relation !== undefined || field === object.owner || field === object.team
   const linked = [...object.relations.values()].some((relation) => relation.object === object)
-  return linked && (op !== 'update' || scoped || fields.some(({ relation }) => relation))
+  return linked && (op !== 'update' || filtered || fields.some(scopes))
 }
 
 async function runSteps(writer: Writer, steps: readonly Step[]): Promise<(Row | undefined)[]> {

@@ -45,6 +45,7 @@ export function shownSql(statement: Statement, view: View | undefined, field: Fi
 
 /** A statement that looks at the catalog through a reader's grants. */
 export class ReadStatement extends SingleStatement implements Lens {
+  readonly scans = true
   readonly #profile: Profile
   readonly #unprobed: Mask | undefined
 

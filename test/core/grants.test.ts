@@ -65,9 +65,12 @@ describe('row scopes', () => {
   })
 
   test('via follows a tree up to a row that shows', async () => {
-    expect(await ids({ id: 'm', roles: ['member'], tenantId: 'a', teamId: 'red' }, 'doc')).toEqual([
-      101, 102, 103,
-    ])
+    const member = { id: 'm', roles: ['member'], tenantId: 'a', teamId: 'red' }
+    expect(await ids(member, 'doc')).toEqual([101, 102, 103])
+    const found = await Promise.all(
+      [103, 104].map((id) => app.call(member, 'get_record', { object: 'doc', id })),
+    )
+    expect(found.map((row) => row.id ?? row.error.code)).toEqual([103, 'data.notFound'])
   })
 
   test('an object without a grant is unknown', async () => {
