@@ -42,7 +42,7 @@ async function checkSyntax(path: WorkspacePath, type: string, workspace: Workspa
   if (!file) throw notFound(path)
   try {
     const output = await runProgram(process.execPath, ['--check', `--input-type=${type}`], workspace, file.fd)
-    return { ...output, stderr: output.stderr.replace('[stdin]', () => path.relative) }
+    return { ...output, stderr: output.stderr.replaceAll('[stdin]', () => path.relative) }
   } finally {
     await file.close()
   }
