@@ -118,7 +118,8 @@ export function createExecutor({
       const result = await attemptAll(call, registered)
       outcome = { callId: call.origin.callId, result, error: errorOf(result) }
     } catch (error) {
-      outcome = await refuse(call, error, raw)
+      // An error whose details are not JSON cannot be worded, and the call must still end.
+      outcome = await refuse(call, error, raw).catch((failure: unknown) => refuse(call, failure, raw))
     }
     call.end()
     const tool = call.registered ? call.name : 'unknown'
