@@ -1,4 +1,5 @@
 import { createHmac } from 'node:crypto'
+import { unescape as decodeLeniently } from 'node:querystring'
 import type { ApprovalRecord } from '../contract/approval.ts'
 import type { JobContext, NotifyConfig } from '../contract/config.ts'
 
@@ -64,7 +65,7 @@ export async function deliverNotice(
 /** fetch refuses a URL with credentials, in an error that repeats them. */
 function takeBasicAuth(url: URL): Record<string, string> {
   if (!url.username && !url.password) return {}
-  const pair = `${decodeURIComponent(url.username)}:${decodeURIComponent(url.password)}`
+  const pair = `${decodeLeniently(url.username)}:${decodeLeniently(url.password)}`
   url.username = url.password = ''
   return { authorization: `Basic ${Buffer.from(pair).toString('base64')}` }
 }

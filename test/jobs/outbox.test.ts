@@ -147,7 +147,7 @@ describe('the approval webhook', () => {
     })
     await once(server.listen(0, '127.0.0.1'), 'listening')
     onTestFinished(() => void server.close())
-    const url = `http://hook:p%40ss@127.0.0.1:${server.address().port}/hook`
+    const url = `http://hook:p%40ss%@127.0.0.1:${server.address().port}/hook`
     await start({}, {}, { url, ...notify }).announceApproval(undefined, origin, entry)
     await drained()
     expect(JSON.stringify(received)).not.toContain('SECRET')
@@ -163,7 +163,7 @@ describe('the approval webhook', () => {
     expect(headers['webhook-signature']).toBe(
       `v1,${createHmac('sha256', key).update(signed).digest('base64')}`,
     )
-    expect(headers.authorization).toBe(`Basic ${btoa('hook:p@ss')}`)
+    expect(headers.authorization).toBe(`Basic ${btoa('hook:p@ss%')}`)
     expect(JSON.parse(body)).toMatchObject({
       type: 'approval.requested',
       data: {
