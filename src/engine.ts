@@ -180,11 +180,14 @@ async function assemble({ db, settings, log, project, registry, schema, release 
   })
 
   async function close(): Promise<void> {
-    await app.close()
-    await drained()
-    await floods.flush()
-    await Promise.all([outbox.close(), limiter.close(), auth.close(), sealer.close()])
-    await release()
+    try {
+      await app.close()
+    } finally {
+      await drained()
+      await floods.flush()
+      await Promise.all([outbox.close(), limiter.close(), auth.close(), sealer.close()])
+      await release()
+    }
   }
   let closing: Promise<void> | undefined
 

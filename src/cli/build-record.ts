@@ -40,12 +40,14 @@ export function readBuild(root: string): Build | undefined {
 
 function firstChange(root: string, { toolsDir, policiesDir, hashes }: BuildRecord): string | undefined {
   // A deployment may hold dist/ without the sources.
-  if (!findConfigFile(root)) return undefined
+  const configFile = findConfigFile(root)
+  if (!configFile) return undefined
   for (const [path, hash] of Object.entries(hashes)) {
     if (!existsSync(join(root, path))) return `${path} is gone`
     if (hashFile(join(root, path)) !== hash) return `${path} has changed`
   }
   const added = [
+    configFile,
     ...(toolsDir ? listToolFiles(join(root, toolsDir), []) : []),
     ...(policiesDir ? listPolicyFiles(join(root, policiesDir), []) : []),
   ].find((file) => !Object.hasOwn(hashes, relative(root, file)))

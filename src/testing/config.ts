@@ -13,7 +13,7 @@ export type TestRows = Readonly<Record<string, readonly Row[]>>
 export interface TestEngineOptions {
   /** A folder whose config and `.env` are loaded. */
   readonly project?: string | URL
-  /** Its keys replace the project's. */
+  /** Its keys replace the project's; within `tools`, `guardrails` and `subsystems`, one by one. */
   readonly config?: Omit<EngineConfig, 'databaseUrl'>
   readonly tools?: readonly AnyToolDefinition[]
   /** Replaces the project's policies. */
@@ -31,7 +31,15 @@ export async function testConfig({
   policies,
   jobs,
 }: TestEngineOptions): Promise<EngineConfig> {
-  const base = { ...(project !== undefined && (await isolatedProject(project))), ...config }
+  const own = project === undefined ? {} : await isolatedProject(project)
+  // One setting of `tools` must not take the project's policies away, or its tests would pass without them.
+  const guardrails = { ...own.tools?.guardrails, ...config?.tools?.guardrails }
+  const base = {
+    ...own,
+    ...config,
+    tools: { ...own.tools, ...config?.tools, guardrails },
+    subsystems: { ...own.subsystems, ...config?.subsystems },
+  }
   return {
     ...base,
     databaseUrl: 'pglite:memory',
