@@ -21,7 +21,7 @@ interface NodeFileSystem {
 const START = [
   ...PGlite.defaultStartParams,
   // Lets PostgreSQL refuse runaway recursion before the host's smaller stack overflows.
-  '--max_stack_depth=400kB',
+  '--max_stack_depth=300kB',
 ]
 // PGlite turns fsync off with -F, and its fdatasync does nothing.
 const DURABLE_START = [...START.filter((flag) => flag !== '-F'), '--wal_sync_method=fsync']
