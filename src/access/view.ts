@@ -114,7 +114,6 @@ function tenantGrant(object: DataObject): Grant {
     delete: false,
     undo: false,
     through: undefined,
-    declared: {},
   }
 }
 

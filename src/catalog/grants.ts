@@ -67,7 +67,6 @@ export function buildGrants(file: ObjectFile, object: DataObject, report: Report
       delete: declared.delete,
       undo: declared.undo,
       through: declared.through,
-      declared: declared.declared,
     }
     if (declared.read && !grant.read) return []
     if (!object.readOnly || !(grant.create || grant.update || grant.delete)) return grant

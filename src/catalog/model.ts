@@ -137,8 +137,6 @@ export interface Grant {
   readonly delete: boolean
   readonly undo: boolean
   readonly through: readonly string[] | undefined
-  /** As written in `schema.json`. */
-  readonly declared: Readonly<Record<string, unknown>>
 }
 
 /** A step to other rows: `own` on this object equals `other` on `object`. */

@@ -62,7 +62,7 @@ export function relationOf(
 
 const MAX_STEPS = 8
 
-/** Resolves `customer_id.country`. A field whose own name has a dot in it comes first. */
+/** Resolves `customer_id.country`. */
 export function followPath(lens: Lens, start: DataObject, path: string): FieldPath {
   const steps: Relation[] = []
   let object = start

@@ -1,5 +1,4 @@
 import type { Filter } from '../../contract/data.ts'
-import type { JsonObject } from '../../contract/json.ts'
 import type { ReferentialAction } from '../model.ts'
 
 /** The column that a migration makes for each type name. `other` takes its own from `sqlType`. */
@@ -76,7 +75,6 @@ export interface GrantDeclaration {
   readonly delete: boolean
   readonly undo: boolean
   readonly through: readonly string[] | undefined
-  readonly declared: JsonObject
 }
 
 /** One `schema.json`, checked as far as is possible without a database. */

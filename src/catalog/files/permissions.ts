@@ -44,7 +44,6 @@ function parseGrant(
     delete: grant.flag('delete') ?? false,
     undo: grant.flag('undo') ?? false,
     through: grant.list('through', 'a list of tool names'),
-    declared: grant.values,
   }
   const needsRows = (['update', 'delete', 'undo'] as const).find((operation) => declaration[operation])
   if (needsRows && !grant.values.read) {
