@@ -1,14 +1,16 @@
-import cluster, { type Worker } from 'node:cluster'
+import { type ChildProcess, fork } from 'node:child_process'
 import { once } from 'node:events'
+import { type AddressInfo, createServer } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { CommandError } from './command.ts'
-import { type Address, announce } from './listen.ts'
+import { Dealer } from './hand-off.ts'
+import { type Address, announce, explainListenFailure } from './listen.ts'
 import { type Project, settingsOf } from './project.ts'
 import { type Terminal, untilStopped } from './terminal.ts'
 
 const RESTART_DELAY_MS = 1_000
 
-/** Keeps `count` copies of `weave serve` on one port until asked to stop, and then lets each drain. */
+/** Keeps `count` copies of `weave serve` behind one port until asked to stop, and then lets each drain. */
 export async function runWorkers(
   project: Project,
   address: Address,
@@ -21,52 +23,54 @@ export async function runWorkers(
       'Give a postgres:// URL.',
     )
   }
-  cluster.setupPrimary({ args: ['serve', '--port', String(address.port), '--host', address.host] })
-  const workers = new Set<Worker>()
-  let stopping = false
+  const workers = new Set<ChildProcess>()
+  const dealer = new Dealer()
+  const listener = createServer({ pauseOnConnect: true }, (socket) => dealer.take(socket))
 
-  /** Gives the port, or `undefined` if the worker ended first. It has then said why. */
-  function start(): Promise<number | undefined> {
-    const worker = cluster.fork()
+  /** Gives false if the worker ended before it was ready. It has then said why. */
+  function start(): Promise<boolean> {
+    const env = { ...process.env, WEAVE_WORKER: '1' }
+    const worker = fork(process.argv[1] ?? '', ['serve', '--host', address.host], { env })
     workers.add(worker)
-    // Passing a connection to a worker that has just died fails; its exit is what counts.
-    worker.on('error', () => {})
+    dealer.join(worker)
     return new Promise((started) => {
-      worker.on('listening', ({ port }) => started(port))
-      worker.on('exit', () => {
+      worker.once('message', () => started(true))
+      worker.once('exit', (code, signal) => {
         workers.delete(worker)
-        started(undefined)
+        started(false)
+        if (listener.listening) void replace(worker, signal ?? `exit code ${code}`)
       })
     })
   }
 
-  async function replace(worker: Worker, code: number | null, signal: string | null): Promise<void> {
-    if (stopping) return
+  async function replace({ pid }: ChildProcess, cause: string): Promise<void> {
     await sleep(RESTART_DELAY_MS)
-    if (stopping) return
-    terminal.warn(`Worker ${worker.process.pid} ended (${signal ?? `exit code ${code}`}). Starting another.`)
+    if (!listener.listening) return
+    terminal.warn(`Worker ${pid} ended (${cause}). Starting another.`)
     await start()
   }
 
-  // The first goes alone, so that a mistake in the project is printed once.
-  const port = await start()
-  const others = port === undefined ? [] : await Promise.all(Array.from({ length: count - 1 }, start))
-  const started = port !== undefined && !others.includes(undefined) && workers.size === count
-  if (started) {
+  try {
+    // The first goes alone, so that a mistake in the project is printed once.
+    if (await start()) await Promise.all(Array.from({ length: count - 1 }, start))
+    if (workers.size < count) return 1
+    await once(listener.listen(address), 'listening').catch(explainListenFailure)
+    listener.on('error', ({ message }) => terminal.warn(`A connection could not be accepted: ${message}`))
+
     const settings = settingsOf(project)
-    cluster.on('exit', replace)
-    announce(terminal, settings, { ...address, port })
-    terminal.print(`  Workers  ${[...workers].map((worker) => worker.process.pid).join(' ')}`)
+    announce(terminal, settings, { ...address, port: (listener.address() as AddressInfo).port })
+    terminal.print(`  Workers  ${[...workers].map(({ pid }) => pid).join(' ')}`)
     if (settings.rateLimit && settings.rateLimit.store === 'memory') {
       terminal.warn(
         'Each worker counts the rate limit alone. Set tools.guardrails.rateLimit.store to share it.',
       )
     }
     await untilStopped(terminal)
+    return 0
+  } finally {
+    listener.close()
+    const exits = [...workers].map((worker) => once(worker, 'exit'))
+    for (const worker of workers) worker.kill('SIGTERM')
+    await Promise.allSettled(exits)
   }
-  stopping = true
-  const exits = [...workers].map((worker) => once(worker.process, 'exit'))
-  for (const worker of workers) worker.process.kill('SIGTERM')
-  await Promise.allSettled(exits)
-  return started ? 0 : 1
 }

@@ -1,4 +1,6 @@
+import { once } from 'node:events'
 import { existsSync, readdirSync, renameSync, rmSync } from 'node:fs'
+import { get } from 'node:http'
 import { join } from 'node:path'
 import { expect, test, vi } from 'vitest'
 import { createProject } from '../support/cli.ts'
@@ -125,6 +127,57 @@ test.each(onPostgres ? ['1', '2'] : ['1'])('SIGTERM lets a call finish, with %s 
   project.write({ release: '' })
   expect(await reply).toEqual({ finished: true })
   expect((await ended).code).toBe(0)
+})
+
+/** Whether a request on a connection of its own was answered. It stays pending if the connection is left hanging. */
+const isAnswered = (url: string) =>
+  new Promise<boolean>((resolve) =>
+    get(`${url}/health`, { agent: false }, (response) => (response.resume(), resolve(true))).on('error', () =>
+      resolve(false),
+    ),
+  )
+
+test.runIf(onPostgres)('no connection is left hanging while workers stop', async () => {
+  const project = await newProject({ 'tools/slow.mjs': SLOW_TOOL })
+  const server = await project.start('serve', '--workers', '2')
+  const reply = server.call('slow')
+  await server.waitFor(/slow call began/)
+  const clients = Array.from({ length: 16 }, async () => {
+    while (await isAnswered(server.url));
+  })
+  const ended = server.stop()
+  // The slow call keeps the server alive meanwhile, so its exit is not what ends them.
+  await Promise.all(clients)
+  project.write({ release: '' })
+  expect(await reply).toEqual({ finished: true })
+  expect((await ended).code).toBe(0)
+})
+
+test.runIf(onPostgres)('a stuck worker holds up one connection, which ends when it dies', async () => {
+  const project = await newProject()
+  const server = await project.start('serve', '--workers', '2')
+  const [, stuck] = await server.waitFor(/Workers +(\d+)/)
+  process.kill(Number(stuck), 'SIGSTOP')
+  let answered = 0
+  const requests = Array.from({ length: 6 }, async () => (await isAnswered(server.url)) && answered++)
+  await vi
+    .waitUntil(() => answered === 5, { timeout: 60_000 })
+    .finally(() => process.kill(Number(stuck), 'SIGKILL'))
+  await Promise.all(requests)
+  expect(answered).toBe(5)
+})
+
+test.runIf(onPostgres)('workers finish their calls and end when their parent is killed', async () => {
+  const project = await newProject({ 'tools/slow.mjs': SLOW_TOOL })
+  const server = await project.start('serve', '--workers', '2')
+  const reply = server.call('slow')
+  await server.waitFor(/slow call began/)
+  const ended = server.stop('SIGKILL')
+  await once(server.child, 'exit')
+  project.write({ release: '' })
+  expect(await reply).toEqual({ finished: true })
+  // The workers hold the output open for as long as they live.
+  await ended
 })
 
 test.runIf(onPostgres)(

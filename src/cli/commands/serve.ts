@@ -1,7 +1,7 @@
-import cluster from 'node:cluster'
 import type { AddressInfo } from 'node:net'
 import { setFlagsFromString } from 'node:v8'
 import { CommandError, defineCommand } from '../command.ts'
+import { serveDealtConnections } from '../hand-off.ts'
 import {
   type Address,
   addressOf,
@@ -13,6 +13,8 @@ import {
 import { reportBadConfig, withEngine } from '../open-engine.ts'
 import { loadProject, type Project } from '../project.ts'
 import { type Terminal, untilStopped } from '../terminal.ts'
+
+const isWorker = process.env.WEAVE_WORKER !== undefined && process.send !== undefined
 
 export const commands = [
   defineCommand({
@@ -28,7 +30,7 @@ export const commands = [
       if (options.workers < 1) throw new CommandError('--workers must be at least 1.')
       const project = await loadProject({ requireUrl: true })
       const address = addressOf(options)
-      if (project.build?.staleBecause && cluster.isPrimary) {
+      if (project.build?.staleBecause && !isWorker) {
         terminal.warn(
           `dist/ is out of date (${project.build.staleBecause}), so the sources are served. Run \`weave build\`.`,
         )
@@ -48,9 +50,12 @@ function serve(project: Project, address: Address, terminal: Terminal): Promise<
   // It would also take calls that wait for the database for long-lived, and then collect their garbage late.
   setFlagsFromString('--no-allocation-site-pretenuring')
   return withEngine(project, { migrate: false, share: true }, async ({ engine: { app }, settings }) => {
+    if (isWorker) {
+      await app.ready()
+      return serveDealtConnections(app.server, terminal.signal)
+    }
     await app.listen({ ...address }).catch(explainListenFailure)
-    const { port } = app.server.address() as AddressInfo
-    if (cluster.isPrimary) announce(terminal, settings, { ...address, port })
+    announce(terminal, settings, { ...address, port: (app.server.address() as AddressInfo).port })
     await untilStopped(terminal)
   })
 }
