@@ -125,8 +125,9 @@ function keepEqualJson(column: Column, text: string): string {
 /**
  * Common table expressions that lock and update. The last, `changed`, has `n`, `v`, `grants`, and `before` and
  * `after` as text arrays. Joining on the key matters: `ctid` would skip rows that changed while we waited.
+ * A statement that calls share takes only the rows that are not locked, and that pass `sharedIf`.
  */
-export function updateSql(set: SetStatement, target: Target, shape: WriteShape, skipLocked: boolean): string {
+export function updateSql(set: SetStatement, target: Target, shape: WriteShape, sharedIf?: string): string {
   const { columns, stamps, view, grants } = shape
   const key = keyColumns(target)
   const assignments = [
@@ -136,12 +137,16 @@ export function updateSql(set: SetStatement, target: Target, shape: WriteShape, 
     }),
     ...stamps.map(({ sql }) => `${sql} = now()`),
   ]
-  const condition = allOf([set.keyMatch(key, 't'), view && grants && scopeSql(set, view, 't', grants)])
+  const condition = allOf([
+    set.keyMatch(key, 't'),
+    view && grants && scopeSql(set, view, 't', grants),
+    sharedIf,
+  ])
   return `locked AS (
       SELECT r.n, r.v, found.* FROM ${set.requests(target.table.keyIsUnique)}, LATERAL (
         SELECT ${key.map((column, index) => `${keySql(column, 't')} AS k${index}`).join(', ')}, ${imageSql(target)} AS before
         FROM ${target.table.sql} t WHERE ${condition}
-        FOR NO KEY UPDATE OF t${skipLocked ? ' SKIP LOCKED' : ''}) found),
+        FOR NO KEY UPDATE OF t${sharedIf ? ' SKIP LOCKED' : ''}) found),
     changed AS (
       UPDATE ${target.table.sql} t SET ${assignments.join(', ')} FROM locked r
       WHERE ${key.map((column, index) => `${keySql(column, 't')} = r.k${index}`).join(' AND ')}
@@ -154,7 +159,7 @@ export function updatePlan(target: Target, shape: WriteShape): SetPlan {
     target,
     shape.view,
     `update ${shapeKey(shape)}`,
-    (set) => `WITH ${updateSql(set, target, shape, false)}
+    (set) => `WITH ${updateSql(set, target, shape)}
       SELECT n, to_json(before) AS before, to_json(after) AS after, grants FROM changed`,
   )
 }

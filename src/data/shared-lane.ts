@@ -132,14 +132,16 @@ function isShareable({ object: { table } }: View, { columns, stamps }: WriteShap
   )
 }
 
-const unshared = new Coalescer<RowRequest, undefined>(async () => [])
-
-/** Answers with the JSON of the row as the subject may see it afterwards. */
+/**
+ * Answers with the JSON of the row as the subject may see it afterwards. A call whose `approvalKey` has an entry in
+ * the queue is not served: it may have been rejected, or be about to run.
+ */
 export async function sharedUpdate(
   session: Session,
   name: string,
   id: unknown,
   changes: unknown,
+  approvalKey: string | null,
   event: CallEvent,
 ): Promise<string | undefined> {
   const { runtime } = session
@@ -147,17 +149,19 @@ export async function sharedUpdate(
   const { object } = view
   const update = readUpdate(session, view, id, changes)
   const shape = directShape(session, view, update)
-  if (!shape) return undefined
-  const lane = lanes(view, shapeKey(shape), () => {
-    if (!isShareable(view, shape)) return unshared
-    return openLane(runtime, (set) => {
-      const changed = updateSql(set, targetOf(object), shape, true)
+  if (!shape || !isShareable(view, shape)) return undefined
+  const lane = lanes(view, shapeKey(shape), () =>
+    openLane(runtime, (set) => {
+      const unasked = `NOT EXISTS (SELECT FROM ${runtime.db.table('approvals')}
+        WHERE approval_key = ${set.value(shape.columns.length, 'text')} OFFSET 0)`
+      const changed = updateSql(set, targetOf(object), shape, unasked)
       return `WITH ${changed}${auditedSql(runtime, set, 'changed', (call) => rowEventSql(runtime, view, shape, call))}
         SELECT n, to_json(after) AS json, grants FROM changed`
-    })
-  })
-  if (lane === unshared) return undefined
-  const found = await lane.submit(request(session, update.key, [...update.values.values()], event))
+    }),
+  )
+  const found = await lane.submit(
+    request(session, update.key, [...update.values.values(), approvalKey], event),
+  )
   return (
     found &&
     JSON.stringify(

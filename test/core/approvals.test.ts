@@ -179,6 +179,28 @@ test('a request outlives the engine that took it', async () => {
   expect(await call()).toHaveProperty('refund')
 })
 
+describe('a plain update, which concurrent calls share a statement for', () => {
+  const update = (name) => ({ object: 'customer', id: 1, changes: { name } })
+  const stored = async () => (await app.sql('SELECT name FROM customer WHERE id = 1'))[0].name
+
+  test('stays denied after a rejection, alone or in company, when no policy would ask any more', async () => {
+    await queue().reject(await held('update_record', update('Eve')), 'manager')
+    verdict = () => ({ allow: true })
+    expect((await call('update_record', update('Eve'))).error.code).toBe('mcp.policy.denied')
+    const [rejected, other] = await Promise.all(
+      ['Eve', 'Di'].map((name) => call('update_record', update(name))),
+    )
+    expect([rejected.error.code, other.name, await stored()]).toEqual(['mcp.policy.denied', 'Di', 'Di'])
+  })
+
+  test('closes its request once it is allowed', async () => {
+    const key = await held('update_record', update('Eve'))
+    verdict = () => ({ allow: true })
+    expect(await call('update_record', update('Eve'))).toMatchObject({ name: 'Eve' })
+    await expect(queue().approve(key, 'manager')).rejects.toMatchObject({ code: 'approval.notPending' })
+  })
+})
+
 test('an entry expires, rejected or not', async () => {
   const brief = await app.another({ tools: { approvals: { ttlMs: 1 } } })
   const { error } = await callOn(brief, 'refund')

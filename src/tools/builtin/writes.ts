@@ -38,9 +38,15 @@ export const updateRecord = defineBuiltin<{ object: string; id: RecordId; change
   objectsOf: ({ object }) => [object],
   listed: may('update_record', ['update']),
   shared({ object, id, changes, if_match: ifMatch }, { call, session, access }) {
-    const reviewed = call.services.policies.reviews(call.name, { object, operation: 'update' })
-    if (ifMatch || reviewed || !access.holds('records:read')) return undefined
-    return sharedUpdate(session, object, id, changes, (objectId) => callEvent(call, { objectId }))
+    const { policies, gate } = call.services
+    const governed = policies.policies.length > 0
+    const reviewed = policies.reviews(call.name, { object, operation: 'update' })
+    if (ifMatch || reviewed || (governed && !gate.transactional) || !access.holds('records:read'))
+      return undefined
+    const approvalKey = governed ? call.approvalKey : null
+    return sharedUpdate(session, object, id, changes, approvalKey, (objectId) =>
+      callEvent(call, { objectId }),
+    )
   },
   run: ({ object, id, changes, if_match: ifMatch }, { access }) =>
     access.dataAccess().update(object, id, changes, { ifMatch }),
