@@ -9,7 +9,7 @@ import { withMaskableOutput } from '../contract/tool-output.ts'
 import { usableViews } from '../data/describe.ts'
 import type { Builtin } from './builtin/builtin.ts'
 import { BUILTINS } from './builtin/index.ts'
-import { ISSUE_KEY_TOOL, keyTools } from './builtin/key-tools.ts'
+import { KEY_TOOLS, keyTools } from './builtin/key-tools.ts'
 import type { Work } from './context.ts'
 import type { Services } from './services.ts'
 
@@ -30,7 +30,7 @@ export interface ToolSource {
   readonly definition: AnyToolDefinition
 }
 
-const KEY_TOOLS = [ISSUE_KEY_TOOL, 'list_api_keys', 'revoke_api_key']
+const KEY_TOOL_NAMES = Object.values(KEY_TOOLS)
 const RESERVED_PREFIX = /^(search|get|create|update|delete)_/
 
 function registerBuiltin(builtin: Builtin): Registered {
@@ -63,7 +63,7 @@ export class Registry {
   }
 
   names(): string[] {
-    return [...this.#tools.keys(), ...KEY_TOOLS]
+    return [...this.#tools.keys(), ...KEY_TOOL_NAMES]
   }
 
   sources(): ToolSource[] {
@@ -87,7 +87,7 @@ export class Registry {
     for (const definition of keyTools(keys, managerOf)) {
       const { name } = definition
       const bind = (ctx: object, work: Work) => void attempts.set(ctx, work)
-      this.#tools.set(name, { tool: normalizeTool(definition), bind, secretResult: name === ISSUE_KEY_TOOL })
+      this.#tools.set(name, { tool: normalizeTool(definition), bind, secretResult: name === KEY_TOOLS.issue })
     }
   }
 
@@ -169,7 +169,7 @@ export class Registry {
       const { name } = tool
       const own = this.#tools.get(name)
       const prefix = RESERVED_PREFIX.exec(name)?.[0]
-      const taken = KEY_TOOLS.includes(name) || (own?.builtin && name !== 'ping')
+      const taken = KEY_TOOL_NAMES.includes(name) || (own?.builtin && name !== 'ping')
       if (!prefix && !taken) return { tool, file, scope: tool.requiredScope }
       const message = `The name "${name}" is reserved for the engine's own tools${prefix ? `, like all that start with "${prefix}"` : ''}.`
       problems.push({

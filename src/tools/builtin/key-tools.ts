@@ -19,7 +19,7 @@ const text = (description: string) => ({ type: 'string', description })
 const names = (description: string) => ({ type: 'array', items: { type: 'string' }, description })
 
 /** Its result holds a secret, so it must never be stored, not even for an idempotent repeat. */
-export const ISSUE_KEY_TOOL = 'issue_api_key'
+export const KEY_TOOLS = { issue: 'issue_api_key', list: 'list_api_keys', revoke: 'revoke_api_key' }
 
 /** The admin-mode tools for API keys. `managerOf` gives a call's own transaction and audit origin. */
 export function keyTools(
@@ -29,7 +29,7 @@ export function keyTools(
   const keysOf = (ctx: ToolContext) => keys.within(managerOf(ctx))
   return [
     {
-      name: ISSUE_KEY_TOOL,
+      name: KEY_TOOLS.issue,
       description: 'Issues an API key. The result shows its secret once; it cannot be read again.',
       auth: 'admin',
       undoable: false,
@@ -68,7 +68,7 @@ export function keyTools(
       },
     },
     {
-      name: 'list_api_keys',
+      name: KEY_TOOLS.list,
       description: 'Lists API keys, newest first, without their secrets.',
       auth: 'admin',
       annotations: { title: 'List API keys', readOnlyHint: true, openWorldHint: false },
@@ -83,7 +83,7 @@ export function keyTools(
       handler: (ctx) => keysOf(ctx).list(ctx.args as ApiKeyQuery),
     },
     {
-      name: 'revoke_api_key',
+      name: KEY_TOOLS.revoke,
       description: 'Revokes an API key for good. Every server refuses it within a second.',
       auth: 'admin',
       undoable: false,
