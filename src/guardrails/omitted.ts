@@ -4,6 +4,58 @@ import type { RowChange } from '../data/images.ts'
 import { omittedColumns } from '../data/row-events.ts'
 
 const OMITTED = '[omitted]'
+/** A shorter value would be found by chance in most text. */
+const MIN_QUOTED_CHARS = 4
+
+/** What a call was sent, read and wrote. */
+interface Handled {
+  readonly args: unknown
+  readonly answers: readonly unknown[]
+  readonly changes: readonly RowChange[]
+}
+
+function isNamed(names: ReadonlySet<string>, key: string): boolean {
+  return names.has(key.toLowerCase()) || names.has(key.slice(key.lastIndexOf('.') + 1).toLowerCase())
+}
+
+function replaced<T>(
+  value: T,
+  names: ReadonlySet<string>,
+  secrets: ReadonlySet<string>,
+  strike: (text: string) => string,
+): T {
+  const visit = (inner: unknown): unknown => {
+    if (Array.isArray(inner)) return inner.map(visit)
+    if (!isObject(inner)) {
+      if (secrets.size > 0 && secrets.has(String(inner))) return OMITTED
+      return typeof inner === 'string' ? strike(inner) : inner
+    }
+    if (inner instanceof Date || ArrayBuffer.isView(inner)) return inner
+    return Object.fromEntries(
+      Object.entries(inner).map(([key, item]) => [key, isNamed(names, key) ? OMITTED : visit(item)]),
+    )
+  }
+  return visit(value) as T
+}
+
+/** Strikes `secrets` from a text in one pass, since a call may have read thousands. */
+function striker(secrets: readonly string[]): (text: string) => string {
+  const byStart = new Map<string, string[]>()
+  for (const secret of [...new Set(secrets)].sort((a, b) => b.length - a.length)) {
+    const start = secret.slice(0, MIN_QUOTED_CHARS)
+    if (start.length === MIN_QUOTED_CHARS && !byStart.get(start)?.push(secret)) byStart.set(start, [secret])
+  }
+  return (text) => {
+    let [struck, from] = ['', 0]
+    for (let at = 0; at < text.length && byStart.size > 0; at++) {
+      const secret = byStart.get(text.slice(at, at + MIN_QUOTED_CHARS))?.find((it) => text.startsWith(it, at))
+      if (!secret) continue
+      if (at >= from) struck += text.slice(from, at) + OMITTED
+      from = Math.max(from, at + secret.length)
+    }
+    return struck + text.slice(from)
+  }
+}
 
 /** Keeps the values of fields marked `"audit": "omit"` out of the arguments and results that are stored. */
 export class Omissions {
@@ -36,24 +88,35 @@ export class Omissions {
    */
   scrub<T>(value: T, changes: readonly RowChange[] = [], object?: unknown): T {
     const names = this.#byObject.get(object as string) ?? this.#all
-    if (names.size === 0) return value
-    const secrets = new Set(
+    return names.size === 0 ? value : replaced(value, names, this.#writtenBy(changes), (text) => text)
+  }
+
+  /**
+   * For the words of a handler or a policy, which may also quote a value inside other text. Not for what is approved:
+   * a caller could then hide any part of it, by sending that part as such a field.
+   */
+  scrubWords<T>(value: T, { args, answers, changes }: Handled): T {
+    if (this.#all.size === 0) return value
+    const written = this.#writtenBy(changes)
+    return replaced(value, this.#all, written, striker([...written, ...this.#valuesIn([args, answers])]))
+  }
+
+  #writtenBy(changes: readonly RowChange[]): Set<string> {
+    return new Set(
       changes.flatMap(({ table, after, written }) =>
         omittedColumns(this.#catalog, table).flatMap(
           (name) => (written.includes(name) && after?.[name]) || [],
         ),
       ),
     )
-    const omits = (key: string) =>
-      names.has(key.toLowerCase()) || names.has(key.slice(key.lastIndexOf('.') + 1).toLowerCase())
-    const visit = (inner: unknown): unknown => {
-      if (Array.isArray(inner)) return inner.map(visit)
-      if (!isObject(inner)) return secrets.size > 0 && secrets.has(String(inner)) ? OMITTED : inner
-      if (inner instanceof Date || ArrayBuffer.isView(inner)) return inner
-      return Object.fromEntries(
-        Object.entries(inner).map(([key, item]) => [key, omits(key) ? OMITTED : visit(item)]),
-      )
-    }
-    return visit(value) as T
+  }
+
+  #valuesIn(value: unknown, secret = false): string[] {
+    if (Array.isArray(value)) return value.flatMap((item) => this.#valuesIn(item, secret))
+    if (!isObject(value))
+      return secret && (typeof value === 'string' || typeof value === 'number') ? [String(value)] : []
+    return Object.entries(value).flatMap(([key, item]) =>
+      this.#valuesIn(item, secret || isNamed(this.#all, key)),
+    )
   }
 }

@@ -45,6 +45,7 @@ export class Attempt implements Work {
     )
     call.judgement = new Judgement()
     call.changes = this.session.changes
+    call.answers = this.session.answers
     call.maskedValues = this.access.maskedValues
   }
 

@@ -22,6 +22,14 @@ export function storedArgs({ args, changes, registered, services }: Call): JsonO
     : (scrub(args) as JsonObject)
 }
 
+/** A policy's words may quote an argument. */
+export function withStoredReason<Said extends { readonly reason?: string | undefined }>(
+  call: Call,
+  said: Said,
+): Said {
+  return { ...said, reason: call.services.omissions.scrubWords(said.reason, call) }
+}
+
 function subjectFacts({ roles, teamId, attributes }: Principal): CallMeta['subject'] {
   return { roles, teamId, attributes }
 }
@@ -62,7 +70,10 @@ export function callEvent(
     delegated: call.delegated || undefined,
     apiKeyId: caller.apiKeyId,
     clientId: caller.clientId,
-    verdicts: judgement.verdicts.length > 0 ? judgement.verdicts : undefined,
+    verdicts:
+      judgement.verdicts.length > 0
+        ? judgement.verdicts.map((verdict) => withStoredReason(call, verdict))
+        : undefined,
     mask: call.mask,
     approvalKey: approvalKey ?? approval?.approvalKey,
     approvedBy: approval?.decidedBy,
@@ -70,7 +81,7 @@ export function callEvent(
     repeatOf,
     undoable: call.registered?.tool.undoable === false ? false : undefined,
     jobs: jobs?.length ? jobs : undefined,
-    notes: call.notes && call.services.omissions.scrub(call.notes, call.changes),
+    notes: call.notes && call.services.omissions.scrubWords(call.notes, call),
   }
   const place = placeOf(call, objectId)
   return {

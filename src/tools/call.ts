@@ -52,6 +52,8 @@ export class Call {
   mask: Mask | undefined
   /** The changes of the latest attempt, committed or not. */
   changes: readonly RowChange[] = []
+  /** All that its handler read. */
+  answers: readonly unknown[] = []
   maskedValues: readonly unknown[] = []
   notes: JsonObject | undefined
   /** The approved entry that the call runs on. */

@@ -4,7 +4,7 @@ import { parseJson, jsonText } from '../contract/result.ts'
 import { evidenceOf } from '../guardrails/approval-gate.ts'
 import type { Preview } from '../guardrails/preview.ts'
 import type { Call } from './call.ts'
-import { storedArgs } from './call-event.ts'
+import { storedArgs, withStoredReason } from './call-event.ts'
 
 // What a call uses up: an approval and an idempotency key. A pure tool takes both in its own transaction. Any
 // other has effects that no rollback undoes, so it takes them first, and they stay taken if it fails.
@@ -13,13 +13,16 @@ import { storedArgs } from './call-event.ts'
 export const AGAIN = Symbol('again')
 
 /** A result as it may be kept for a repeat. */
-export function storedResult({ services: { omissions }, changes }: Call, result: ToolResult): ToolResult {
+export function storedResult(call: Call, result: ToolResult): ToolResult {
+  const scrub = <T>(value: T) => call.services.omissions.scrubWords(value, call)
   const content = result.content.map((block) => {
-    const value = block.type === 'text' ? parseJson(block.text) : undefined
-    const scrubbed = omissions.scrub(value, changes)
+    if (block.type !== 'text') return block
+    const value = parseJson(block.text)
+    if (value === undefined) return { ...block, text: scrub(block.text) }
+    const scrubbed = scrub(value)
     return scrubbed === value ? block : { type: 'text' as const, text: jsonText(scrubbed) }
   })
-  return { ...result, content, structuredContent: omissions.scrub(result.structuredContent, changes) }
+  return { ...result, content, structuredContent: scrub(result.structuredContent) }
 }
 
 /** Puts the call in the approval queue, and throws its refusal. Its transaction must have ended. */
@@ -35,7 +38,7 @@ export async function hold(call: Call, preview: Preview | null): Promise<never> 
     tool: call.name,
     args,
     origin: call.origin,
-    rules: judgement.rules,
+    rules: judgement.rules.map((rule) => withStoredReason(call, rule)),
     evidence: {
       caller,
       door: request.door,
