@@ -1,10 +1,20 @@
-import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import {
+  chmodSync,
+  existsSync,
+  lstatSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { introspect } from '../../src/catalog/introspect/introspect.ts'
 import { migrateObjects } from '../../src/catalog/migrate.ts'
 import { createProject } from '../support/cli.ts'
-import { EVERYTHING, fileOf, load, projectOf, readObject, useDatabase } from './support.ts'
+import { EVERYTHING, fileOf, id, load, projectOf, readObject, useDatabase } from './support.ts'
 
 const opened = useDatabase()
 
@@ -42,7 +52,7 @@ test('writes keys, relations, defaults, generated columns and comments, and lets
     { name: 'customer', status: 'created' },
     { name: 'order_line', table: 'public.OrderLine' },
   ])
-  const { seenColumns, ...object } = readObject(dir, 'order_line')
+  const { seen, ...object } = readObject(dir, 'order_line')
   expect(object).toEqual({
     name: 'order_line',
     table: 'OrderLine',
@@ -164,7 +174,7 @@ test('a second run adds what is new, and leaves every edit, comment and line end
     '    "admin": { "read": "all" },',
     '    "rep": [{ "read": "own", "fields": { "exclude": ["mood",] } }, { "read": "all", "fields": { "include": ["rep"] } }],',
     '  },',
-    '  "seenColumns": ["id", "mood", "rep_id", "removed"],',
+    '  "seen": { "columns": ["id", "mood", "rep_id", "removed"], "options": { "mood": ["sad"] } },',
     '}',
   ].join('\r\n')
   const dir = projectOf({ client: edited })
@@ -181,14 +191,14 @@ test('a second run adds what is new, and leaves every edit, comment and line end
   ])
   expect(readObject(dir, 'visit').fields[0].target).toBe('client')
   const expected = edited
-    .replace('["sad"]', '["sad", "glad"]')
+    .replaceAll('["sad"]', '["sad", "glad"]')
     .replace(
       ' // the owner',
       ', // the owner\r\n    { "name": "api_key", "type": "string", "audit": "omit" }',
     )
     .replace('{ "read": "all" }', '{ "read": "all", "fields": { "exclude": ["api_key"] } }')
     .replace('["mood",]', '["mood", "api_key",]')
-    .replace('"removed"]', '"removed", "api_key"]')
+    .replace('"removed"]', '"removed", "api_key"], "tableComment": true')
   expect(readFileSync(fileOf(dir, 'client'), 'utf8')).toBe(expected)
 
   const again = await run('ALTER TABLE customer DROP rep_id', {}, dir)
@@ -196,6 +206,66 @@ test('a second run adds what is new, and leaves every edit, comment and line end
     status: 'unchanged',
     notes: ['kept rep, though the table has no such column'],
   })
+})
+
+function edit(dir, name, change) {
+  const object = readObject(dir, name)
+  change(object)
+  writeFileSync(fileOf(dir, name), JSON.stringify(object, null, 2))
+  return readFileSync(fileOf(dir, name), 'utf8')
+}
+
+test('options, relations and descriptions that were removed stay removed, and only a full list grows', async () => {
+  const { dir } = await run(`
+    CREATE TYPE rank AS ENUM ('member', 'owner');
+    CREATE TABLE person (id integer PRIMARY KEY, boss integer REFERENCES person, rank rank, past rank[], wish rank);
+    COMMENT ON TABLE person IS 'Internal'; COMMENT ON COLUMN person.rank IS 'Internal'`)
+  const edited = edit(dir, 'person', (person) => {
+    delete person.description
+    person.fields[1] = { name: 'boss', type: 'integer' }
+    person.fields[2] = { name: 'rank', type: 'enum', options: ['member'] }
+    person.fields[3].options = ['member']
+  })
+  expect((await run('', {}, dir)).objects).toMatchObject([{ status: 'unchanged' }])
+  expect(readFileSync(fileOf(dir, 'person'), 'utf8')).toBe(edited)
+
+  const { objects, fieldsWith } = await run(`ALTER TYPE rank ADD VALUE 'root'`, {}, dir)
+  expect(fieldsWith('person', 'options')).toEqual({
+    rank: ['member'],
+    past: ['member'],
+    wish: ['member', 'owner', 'root'],
+  })
+  expect(objects[0].notes).toContain('left root out of your options for rank')
+  expect((await run('', {}, dir)).objects).toMatchObject([{ status: 'unchanged', notes: [] }])
+})
+
+test('options written by hand are not widened, and a field written by hand stays removed', async () => {
+  const fields = [id, { name: 'rank', type: 'enum', options: ['member'] }]
+  const salary = { name: 'salary', type: 'integer' }
+  const dir = projectOf({ person: { fields }, pay: { fields: [id, salary] } })
+  await run(
+    `CREATE TYPE rank AS ENUM ('member', 'owner'); CREATE TABLE person (id integer PRIMARY KEY, rank rank);
+     CREATE TABLE pay (id integer PRIMARY KEY, salary integer)`,
+    {},
+    dir,
+  )
+  edit(dir, 'pay', (pay) => pay.fields.pop())
+  await run('', {}, dir)
+  expect([readObject(dir, 'person').fields, readObject(dir, 'pay').fields]).toEqual([fields, [id]])
+})
+
+test('a linked file is written through its link, and keeps its mode', async () => {
+  const { dir } = await run(SHOP)
+  const shared = join(dir, 'shared.json')
+  renameSync(fileOf(dir, 'customer'), shared)
+  symlinkSync(shared, fileOf(dir, 'customer'))
+  chmodSync(shared, 0o600)
+  await run('ALTER TABLE customer ADD nickname text', {}, dir)
+  expect(lstatSync(fileOf(dir, 'customer')).isSymbolicLink()).toBe(true)
+  expect([readFileSync(shared, 'utf8'), statSync(shared).mode & 0o777]).toEqual([
+    expect.stringContaining('nickname'),
+    0o600,
+  ])
 })
 
 test('a file that cannot be read stops the run before anything is written', async () => {

@@ -1,5 +1,6 @@
 import { DECLARED_TYPES, type FieldDeclaration } from '../files/declaration.ts'
-import { optionsOf, typeNameOf } from '../introspect/describe-column.ts'
+import { typeNameOf } from '../introspect/describe-column.ts'
+import { unseenOptions } from '../introspect/merge.ts'
 import type { Placement } from '../layout.ts'
 import type { ValueType } from '../model.ts'
 import { isUniqueOver, isWritable, labelOf, type PhysicalColumn } from '../physical/model.ts'
@@ -19,8 +20,7 @@ export function findDrift({ file, table, key }: Placement): Finding[] {
         const message = `"${field.name}" is declared ${field.type}${field.array ? '[]' : ''}, but its column is ${column.typeSql}, which rules.`
         warn(`${field.place}.type`, message, `Write "type": "${typeNameOf(column.type)}".`)
       }
-      const lacking =
-        optionsOf(column.type)?.filter((option) => field.options?.includes(option) === false) ?? []
+      const lacking = unseenOptions(field, column, file.seen)
       if (lacking.length > 0) {
         warn(
           `${field.place}.options`,
@@ -31,8 +31,8 @@ export function findDrift({ file, table, key }: Placement): Finding[] {
     } else if (mustBeWritten(column) && file.grants.some((grant) => grant.create)) {
       const message = `Column "${column.name}" needs a value and has no field, so only a trigger can let a create succeed.`
       warn('fields', message, 'Add a field for it, or give the column a default.')
-    } else if (!file.seenColumns.includes(column.name)) {
-      const fix = 'Run `weave introspect` to add it, or list it in "seenColumns" to leave it out.'
+    } else if (!file.seen.columns.includes(column.name)) {
+      const fix = 'Run `weave introspect` to add it, or list it in "seen.columns" to leave it out.'
       warn('fields', `Column "${column.name}" of ${labelOf(table)} has no field.`, fix)
     }
   }

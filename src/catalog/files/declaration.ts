@@ -77,6 +77,15 @@ export interface GrantDeclaration {
   readonly through: readonly string[] | undefined
 }
 
+/** What introspection has offered already, by column, so that whatever the author removed stays removed. */
+export interface Seen {
+  readonly columns: readonly string[]
+  readonly relations: readonly string[]
+  readonly comments: readonly string[]
+  readonly tableComment: boolean
+  readonly options: ReadonlyMap<string, readonly string[]>
+}
+
 /** One `schema.json`, checked as far as is possible without a database. */
 export interface ObjectFile {
   readonly name: string
@@ -91,6 +100,5 @@ export interface ObjectFile {
   /** The names of the declared key's fields, in the key's order. */
   readonly key: readonly string[]
   readonly grants: readonly GrantDeclaration[]
-  /** The columns that introspection has offered already, so that a field which was removed stays removed. */
-  readonly seenColumns: readonly string[]
+  readonly seen: Seen
 }

@@ -1,7 +1,8 @@
 import { basename, dirname } from 'node:path'
+import { isObject } from '../../contract/json.ts'
 import { suggestName } from '../../contract/problems.ts'
 import { groupBy } from '../group-by.ts'
-import { type FieldDeclaration, MARKERS, type ObjectFile } from './declaration.ts'
+import { type FieldDeclaration, MARKERS, type ObjectFile, type Seen } from './declaration.ts'
 import { parseField } from './field.ts'
 import { parsePermissions } from './permissions.ts'
 import { type Report, Section } from './section.ts'
@@ -17,8 +18,9 @@ const KEYS = [
   'key',
   'fields',
   'permissions',
-  'seenColumns',
+  'seen',
 ]
+const SEEN_KEYS = ['columns', 'relations', 'comments', 'tableComment', 'options']
 const FORMAT_VERSION = 1
 const OBJECT_NAME = /^(?!__proto__$)[\p{L}\p{N}_][\p{L}\p{M}\p{N}_-]*$/u
 
@@ -52,7 +54,21 @@ export function parseObject(value: unknown, file: string, report: Report): Objec
     fields,
     key: parseKey(object, fields),
     grants: parsePermissions(object),
-    seenColumns: object.list('seenColumns') ?? [],
+    seen: parseSeen(object),
+  }
+}
+
+function parseSeen({ values, report }: Section): Seen {
+  const seen = Section.open(values.seen ?? {}, 'seen', SEEN_KEYS, report)
+  const byColumn = seen?.read('options', isObject, 'an object with a list for each column') ?? {}
+  const columns = Object.keys(byColumn)
+  const options = Section.open(byColumn, 'seen.options', columns, report)
+  return {
+    columns: seen?.list('columns') ?? [],
+    relations: seen?.list('relations') ?? [],
+    comments: seen?.list('comments') ?? [],
+    tableComment: seen?.flag('tableComment') ?? false,
+    options: new Map(columns.map((column) => [column, options?.list(column) ?? []])),
   }
 }
 

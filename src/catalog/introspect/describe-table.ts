@@ -9,7 +9,7 @@ import {
   primaryKeyOf,
 } from '../physical/model.ts'
 import { looksSecret, type StampFinder } from './conventions.ts'
-import { describeFilling, describeType } from './describe-column.ts'
+import { describeFilling, describeType, optionsOf } from './describe-column.ts'
 import { nameField } from './names.ts'
 
 /** A table that is, or is about to become, an object. */
@@ -39,7 +39,7 @@ export function subjectOf(
   const fieldNames = new Map(file?.fields.map((field) => [field.column, field.name]))
   const taken = new Set(fieldNames.values())
   for (const { name: column } of grows ? table.columns : []) {
-    const isNew = !fieldNames.has(column) && !file?.seenColumns.includes(column)
+    const isNew = !fieldNames.has(column) && !file?.seen.columns.includes(column)
     if (isNew) fieldNames.set(column, nameField(column, taken, table.columns))
   }
   const declared = file?.key.flatMap((key) => file.fields.find((field) => field.name === key)?.column ?? [])
@@ -119,6 +119,33 @@ export function describeObject(subject: Subject, survey: Survey): JsonObject {
     fields: table.columns.map((column) => describeField(subject, column, survey)),
     // A key is always shown, so a table whose key is a secret is shown to nobody.
     permissions: inColumnOrder.some(looksSecret) ? {} : { admin: { read: 'all', fields } },
-    seenColumns: table.columns.map((column) => column.name),
+    seen: describeSeen(subject, survey),
+  }
+}
+
+/** All that the table has to offer now, after what earlier runs have offered. */
+export function describeSeen(subject: Subject, survey: Survey): JsonObject {
+  const { table, file } = subject
+  const union = (earlier: readonly string[] = [], now: readonly string[] = []) => {
+    const all = [...new Set([...earlier, ...now])]
+    return all.length > 0 ? all : undefined
+  }
+  const columnsWith = (has: (column: PhysicalColumn) => unknown) =>
+    table.columns.filter(has).map(({ name }) => name)
+  const options = table.columns
+    .map(({ name, type }) => [name, union(file?.seen.options.get(name), optionsOf(type))] as const)
+    .filter(([, labels]) => labels)
+  return {
+    columns: union(file?.seen.columns, columnsWith(Boolean)),
+    relations: union(
+      file?.seen.relations,
+      columnsWith((column) => describeRelation(subject, column, survey)),
+    ),
+    comments: union(
+      file?.seen.comments,
+      columnsWith(({ comment }) => comment),
+    ),
+    tableComment: file?.seen.tableComment || Boolean(table.comment) || undefined,
+    options: options.length > 0 ? Object.fromEntries(options) : undefined,
   }
 }

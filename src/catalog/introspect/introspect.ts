@@ -1,4 +1,12 @@
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
+import {
+  chmodSync,
+  mkdirSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import { type Problem, throwIfProblems } from '../../contract/problems.ts'
 import type { Queryable } from '../../db/database.ts'
@@ -159,8 +167,12 @@ function notesOnColumns({ table, key, file, fieldNames }: Subject, { stampOf }: 
 }
 
 /** By a rename, so that neither a crash nor a watching server meets half a file. */
-function save({ file, text }: Planned): void {
+function save({ file, text, status }: Planned): void {
   mkdirSync(dirname(file), { recursive: true })
-  writeFileSync(`${file}.new`, text)
-  renameSync(`${file}.new`, file)
+  // A link stays a link, and a file keeps its mode.
+  const target = status === 'updated' ? realpathSync(file) : file
+  const draft = `${target}.${process.pid}`
+  writeFileSync(draft, text)
+  if (status === 'updated') chmodSync(draft, statSync(target).mode)
+  renameSync(draft, target)
 }

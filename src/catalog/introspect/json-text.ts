@@ -1,4 +1,11 @@
-import { applyEdits, findNodeAtLocation, type JSONPath, type Node, parseTree } from 'jsonc-parser'
+import {
+  applyEdits,
+  findNodeAtLocation,
+  getNodeValue,
+  type JSONPath,
+  type Node,
+  parseTree,
+} from 'jsonc-parser'
 import { isObject, type JsonObject } from '../../contract/json.ts'
 
 const membersOf = (object: JsonObject) => Object.entries(object).filter(([, value]) => value !== undefined)
@@ -17,7 +24,7 @@ export function formatObjectFile(object: JsonObject): string {
     lines.length > 0 ? `${open}\n    ${lines.join(',\n    ')}\n  ${close}` : open + close
   const members = membersOf(object).map(([key, value]) => {
     if (key === 'fields' && Array.isArray(value)) return `"fields": ${block('[', value.map(inline), ']')}`
-    if (!isObject(value)) return `"${key}": ${inline(value)}`
+    if (key !== 'permissions' || !isObject(value)) return `"${key}": ${inline(value)}`
     const roles = membersOf(value).map(([role, grant]) => `"${role}": ${inline(grant)}`)
     return `"${key}": ${block('{', roles, '}')}`
   })
@@ -35,9 +42,10 @@ export class JsonText {
     this.text = text
   }
 
-  /** Sets a member of the object at `path`. */
+  /** Sets a member of the object at `path`. One that has this value already keeps its layout. */
   set(path: JSONPath, key: string, value: unknown): void {
     const present = this.find([...path, key])
+    if (present && inline(getNodeValue(present)) === inline(value)) return
     if (present) this.replace(present.offset, present.length, inline(value))
     else this.insert(this.find(path), `${JSON.stringify(key)}: ${inline(value)}`)
   }

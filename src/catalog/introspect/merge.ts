@@ -1,16 +1,17 @@
 import type { JSONPath } from 'jsonc-parser'
+import type { FieldDeclaration, ObjectFile, Seen } from '../files/declaration.ts'
 import { groupBy } from '../group-by.ts'
-import type { FieldDeclaration, ObjectFile } from '../files/declaration.ts'
 import type { PhysicalColumn } from '../physical/model.ts'
 import { optionsOf } from './describe-column.ts'
-import { describeField, describeRelation, type Subject, type Survey } from './describe-table.ts'
+import { describeField, describeRelation, describeSeen, type Subject, type Survey } from './describe-table.ts'
 import type { JsonText } from './json-text.ts'
 
-/** Adds what the database has gained to an object's file, and says what that was. It removes nothing. */
+/** Adds what the database has gained since the last run to an object's file, and says what that was. */
 export function mergeInto(json: JsonText, file: ObjectFile, subject: Subject, survey: Survey): string[] {
   const { table, fieldNames } = subject
+  const { seen } = file
   const changes: string[] = []
-  if (table.comment && file.description === undefined) {
+  if (table.comment && file.description === undefined && !seen.tableComment) {
     json.set([], 'description', table.comment)
     changes.push('added a description')
   }
@@ -19,11 +20,15 @@ export function mergeInto(json: JsonText, file: ObjectFile, subject: Subject, su
     const name = fieldNames.get(column.name)
     if (declared) {
       const path = ['fields', file.fields.indexOf(declared)]
-      const relation =
-        declared.target || declared.options ? undefined : describeRelation(subject, column, survey)
+      const isSettled = declared.target || declared.options || seen.relations.includes(column.name)
+      const relation = isSettled ? undefined : describeRelation(subject, column, survey)
       for (const [key, value] of Object.entries(relation ?? {})) if (value) json.set(path, key, value)
       if (relation) changes.push(`made ${name} a relation`)
-      changes.push(...extendField(json, path, declared, column))
+      if (column.comment && declared.description === undefined && !seen.comments.includes(column.name)) {
+        json.set(path, 'description', column.comment)
+        changes.push(`described ${name}`)
+      }
+      changes.push(...extendOptions(json, path, declared, column, seen))
     } else if (name !== undefined) {
       // The key of an object that is in use is its author's to change.
       const field = describeField({ ...subject, key: [] }, column, survey)
@@ -32,29 +37,32 @@ export function mergeInto(json: JsonText, file: ObjectFile, subject: Subject, su
       changes.push(`added ${name}`)
     }
   }
-  const unseen = table.columns.map(({ name }) => name).filter((name) => !file.seenColumns.includes(name))
-  if (changes.length > 0) json.append([], 'seenColumns', unseen)
+  const before = json.text
+  json.set([], 'seen', describeSeen(subject, survey))
+  if (changes.length === 0 && json.text !== before) changes.push('recorded what the table has in "seen"')
   return changes
 }
 
-function extendField(
+/** The labels of a column's enum that its field's options lack, and that no run has offered yet. */
+export function unseenOptions({ options }: FieldDeclaration, column: PhysicalColumn, seen: Seen): string[] {
+  const known = options && [...options, ...(seen.options.get(column.name) ?? [])]
+  return optionsOf(column.type)?.filter((label) => known?.includes(label) === false) ?? []
+}
+
+/** A list that its author wrote or shortened limits what may be written, so only a full one grows. */
+function extendOptions(
   json: JsonText,
   path: JSONPath,
   declared: FieldDeclaration,
   column: PhysicalColumn,
+  seen: Seen,
 ): string[] {
-  const changes: string[] = []
-  if (column.comment && declared.description === undefined) {
-    json.set(path, 'description', column.comment)
-    changes.push(`described ${declared.name}`)
-  }
-  const options =
-    optionsOf(column.type)?.filter((option) => declared.options?.includes(option) === false) ?? []
-  if (options.length > 0) {
-    json.append(path, 'options', options)
-    changes.push(`added the options ${options.join(', ')} to ${declared.name}`)
-  }
-  return changes
+  const unseen = unseenOptions(declared, column, seen)
+  if (unseen.length === 0) return []
+  const wasFull = seen.options.get(column.name)?.every((label) => declared.options?.includes(label))
+  if (!wasFull) return [`left ${unseen.join(', ')} out of your options for ${declared.name}`]
+  json.append(path, 'options', unseen)
+  return [`added the options ${unseen.join(', ')} to ${declared.name}`]
 }
 
 /** A grant without an `include` list would show a new secret at once. */
