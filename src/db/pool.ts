@@ -27,7 +27,8 @@ export class Pool {
   // Not a Map, whose discarded tables would keep finished calls alive through collections.
   readonly #waiters: { readonly waiter: Waiter; readonly timer: NodeJS.Timeout }[] = []
   #opening = 0
-  #growAt = 0
+  /** Runs after a failed connect, and holds further ones back. */
+  #pause: NodeJS.Timeout | undefined
   #closing: Promise<void> | undefined
   #onDrained: (() => void) | undefined
 
@@ -137,7 +138,7 @@ export class Pool {
 
   #grow(): void {
     while (this.#opening < this.#waiters.length && this.#all.size + this.#opening < this.#options.size) {
-      if (this.#all.size > 0 && performance.now() < this.#growAt) return
+      if (this.#all.size > 0 && this.#pause) return
       void this.#open()
     }
   }
@@ -151,7 +152,10 @@ export class Pool {
     } catch (error) {
       this.#options.log.warn({ err: error }, 'Could not open a database connection')
       // A server that is merely out of slots still serves the waiters through the connections it has given.
-      this.#growAt = performance.now() + REGROW_AFTER_MS
+      this.#pause ??= setTimeout(() => {
+        this.#pause = undefined
+        this.#grow()
+      }, REGROW_AFTER_MS).unref()
       if (this.#all.size === 0 && this.#opening === 0) {
         for (const { waiter } of this.#waiters.slice()) this.#refuse(waiter, unavailable(error))
       }

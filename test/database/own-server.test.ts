@@ -1,8 +1,10 @@
 import { execFileSync } from 'node:child_process'
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest'
+import { DEFAULT_LIMITS } from '../../src/contract/limits.ts'
+import { openDatabase } from '../../src/db/open.ts'
 import { onPostgres } from '../support/database.ts'
 import { findProgram, runSql, startPostgres, waitFor } from '../support/servers.mjs'
-import { codeOf, open } from './support.ts'
+import { codeOf, open, silentLog } from './support.ts'
 
 function selfSigned(name) {
   const args = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout - -days 2 -subj /CN=${name}`
@@ -94,6 +96,32 @@ describe.runIf(onPostgres && findProgram('initdb') && findProgram('openssl'))(
       expect(
         await db.query("SELECT count(*) <= 2 AS few FROM pg_stat_activity WHERE usename = 'few'"),
       ).toEqual([{ few: 't' }])
+    })
+
+    test('a connect that failed is tried again for a caller who waits', async () => {
+      await runSql(server.url, 'ALTER ROLE few CONNECTION LIMIT 1')
+      onTestFinished(() => runSql(server.url, 'ALTER ROLE few CONNECTION LIMIT 2'))
+      await waitFor(
+        'earlier sessions to end',
+        async () =>
+          (await runSql(server.url, "SELECT FROM pg_stat_activity WHERE usename = 'few'")).length === 0,
+      )
+      const warn = vi.fn()
+      const settings = {
+        databaseUrl: as('few'),
+        database: {},
+        systemSchema: undefined,
+        limits: DEFAULT_LIMITS,
+      }
+      const db = await openDatabase(settings, { ...silentLog, warn })
+      onTestFinished(() => db.close())
+      const holder = db.begin()
+      await holder.query('SELECT 1')
+      const waiting = db.query('SELECT 1 AS one')
+      await waitFor('the connect to fail', () => warn.mock.calls.length > 0)
+      await runSql(server.url, 'ALTER ROLE few CONNECTION LIMIT 2')
+      expect(await waiting).toEqual([{ one: '1' }])
+      await holder.rollback()
     })
 
     test('after a restart under an idle pool, the next call works', async () => {
