@@ -82,6 +82,15 @@ export function createJobQueue(db: Database, audit: Pick<AuditLog, 'append'>) {
 
     complete: (job: ClaimedJob) => settle(job, `DELETE FROM ${outbox} WHERE id = $1`, [], {}),
 
+    /** Gives the attempt back, and leaves the job to the next engine that looks. */
+    release: (job: ClaimedJob) =>
+      settle(
+        job,
+        `UPDATE ${outbox} SET attempts = attempts - 1, run_at = now() WHERE id = $1 AND attempts = $2`,
+        [String(job.attempt)],
+        { errorCode: 'job.interrupted' },
+      ),
+
     /** With no `retryInMs` the job is given up. Its row stays, so that an operator can run it again. */
     fail: (job: ClaimedJob, retryInMs: number | undefined) =>
       settle(

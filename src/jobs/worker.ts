@@ -67,8 +67,13 @@ export function startWorker(queue: JobQueue, handlers: JobHandlers, rules: JobRu
       if (job.attempt > rules.attempts) throw new Error('The engine stopped during the last attempt.')
       await runHandler(job, stop)
     } catch (err) {
-      const retryInMs = job.attempt < rules.attempts ? backoffMs(job.attempt, rules) : undefined
       const facts = { err, job: job.job, jobId: job.id, callId: job.origin.callId, attempt: job.attempt }
+      // Not only the abort: a handler also fails when what it uses is shut down around it.
+      if (closed) {
+        log.warn(facts, 'A job was interrupted by the shutdown')
+        return queue.release(job)
+      }
+      const retryInMs = job.attempt < rules.attempts ? backoffMs(job.attempt, rules) : undefined
       if (retryInMs === undefined) log.error(facts, 'A job failed for the last time')
       else log.warn({ ...facts, retryInMs }, 'A job failed')
       return queue.fail(job, retryInMs)

@@ -103,15 +103,15 @@ test('a long job keeps its lease', async () => {
   expect(runs).toBe(1)
 })
 
-test('a job waits for an engine that knows it, and passes on when that engine closes', async () => {
+test('a job waits for an engine that knows it, and a shutdown passes it on without using up an attempt', async () => {
   await enqueue(start({ other() {} }), { job: 'late' })
   let began = false
-  const closing = start({ late: () => new Promise(() => (began = true)) }, { closeGraceMs: 1 })
+  const closing = start({ late: () => new Promise(() => (began = true)) }, { closeGraceMs: 1, attempts: 1 })
   await waitFor('the job to begin', () => began)
   await closing.close()
-  start({ late() {} })
+  start({ late() {} }, { attempts: 1 })
   await drained()
-  expect(outcomes()).toEqual(['job.failed', 'done'])
+  expect(outcomes()).toEqual(['job.interrupted', 'done'])
 })
 
 test('housekeeping goes on after a failure, and stops with the engine', async () => {
