@@ -37,7 +37,7 @@ import { buildOn, following, readSchema, type Schema } from './tools/catalog-sta
 import { createExecutor } from './tools/executor.ts'
 import { type ForAgentOptions, toolsForAgent } from './tools/for-agent.ts'
 import { createMetrics } from './tools/metrics.ts'
-import { loadProject, misspeltTools, type Project } from './tools/project.ts'
+import { loadProject, misspeltTools, type Project, unknownThrough } from './tools/project.ts'
 import { Registry, type ToolSource } from './tools/registry.ts'
 
 export interface Engine {
@@ -138,7 +138,11 @@ async function assemble({ db, settings, log, project, registry, schema, release 
   const current = () => state.services
 
   registry.addKeyTools(auth.keys)
-  registry.beforeFirstUse(() => throwIfProblems(unknownMatches(project.policies, 'tools', registry.names())))
+  registry.beforeFirstUse(() => {
+    throwIfProblems(unknownMatches(project.policies, 'tools', registry.names()))
+    for (const warning of unknownThrough(project, registry.names()))
+      log.warn(warning, 'A grant names an unknown tool')
+  })
   const { drained, ...executor } = createExecutor({ current, registry, metrics, auth })
   const auditApi = following<AuditApi>(() => state.audit)
   const runs = following(() => state.runs)

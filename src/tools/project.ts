@@ -4,7 +4,7 @@ import { CONFIG_SOURCE } from '../config/settings.ts'
 import type { Settings } from '../contract/config.ts'
 import type { Log } from '../contract/log.ts'
 import type { Policy } from '../contract/policy.ts'
-import type { Problem } from '../contract/problems.ts'
+import { type Problem, suggestName } from '../contract/problems.ts'
 import type { HookRunner } from '../data/hook-runner.ts'
 import { loadHooks } from '../data/hooks/load.ts'
 import { checkPolicies, unknownMatches } from '../guardrails/policy-checks.ts'
@@ -35,5 +35,21 @@ export async function loadProject(settings: Settings, log: Log, problems: Proble
 export function misspeltTools({ policies }: Project, known: readonly string[]): Problem[] {
   return unknownMatches(policies, 'tools', known).filter(({ name }) =>
     known.some((other) => distance(name, other) <= 2),
+  )
+}
+
+/** Only a warning: such a grant allows less than was meant, and a host may run a tool that it never registers. */
+export function unknownThrough({ objects }: Project, known: readonly string[]): Problem[] {
+  return objects.flatMap(({ file, grants }) =>
+    grants.flatMap(({ place, through = [] }) =>
+      through
+        .filter((name) => !known.includes(name))
+        .map((name) => ({
+          file,
+          place: `${place}.through`,
+          message: `There is no tool "${name}".`,
+          fix: suggestName(name, known),
+        })),
+    ),
   )
 }

@@ -44,6 +44,16 @@ test('a policy may name a tool that the host registers, but the engine does not 
   expect(() => engine.tools.registerAdditionalTools([tool('late', () => 1)])).toThrow('started')
 })
 
+test("a name in a grant's through that no tool has by the first call is logged", async () => {
+  const warnings = []
+  const log = { debug() {}, info() {}, error() {}, warn: (fields) => warnings.push(fields) }
+  const engine = await app.another({ log })
+  engine.tools.registerAdditionalTools([tool('refund', () => 1)])
+  await engine.tools.executor.execute('ping', {}, { subject: admin })
+  const unknown = warnings.filter(({ place }) => place?.endsWith('.through')).map(({ message }) => message)
+  expect(new Set(unknown)).toEqual(new Set(['There is no tool "refund_now".']))
+})
+
 test.each(['get_order', 'list_objects', 'undo_changes', 'Refund', 'mcp.tool'])(
   'the name %s is refused',
   async (name) => {

@@ -4,12 +4,34 @@ import { examineObjects } from '../../catalog/doctor/objects.ts'
 import { examineServer } from '../../catalog/doctor/system.ts'
 import { createLog } from '../../config/log.ts'
 import type { Problem } from '../../contract/problems.ts'
+import { unknownMatches } from '../../guardrails/policy-checks.ts'
 import { readSchema } from '../../tools/catalog-state.ts'
-import { loadProject } from '../../tools/project.ts'
+import { loadProject, misspeltTools, type Project, unknownThrough } from '../../tools/project.ts'
+import { Registry } from '../../tools/registry.ts'
 import { defineCommand, JSON_OPTION } from '../command.ts'
 
 function describe({ level, file, place, message, fix }: Finding): string {
   return `${level}: ${file}${place ? ` (${place})` : ''}: ${message}\n  Fix: ${fix}`
+}
+
+/** A name that no file defines is only a warning, since a host may register that tool. */
+function examineTools(project: Project): Finding[] {
+  const registry = new Registry()
+  const errors: Problem[] = []
+  // One by one, so that a bad tool does not make the good ones unknown.
+  for (const tool of project.tools) registry.add([tool], errors)
+  const known = registry.names()
+  const misspelt = new Set(misspeltTools(project, known).map(({ message }) => message))
+  return [
+    ...errors.map((problem): Finding => ({ level: 'error', ...problem })),
+    ...unknownMatches(project.policies, 'tools', known).map(
+      ({ name: _name, ...problem }): Finding => ({
+        level: misspelt.has(problem.message) ? 'error' : 'warning',
+        ...problem,
+      }),
+    ),
+    ...unknownThrough(project, known).map((problem): Finding => ({ level: 'warning', ...problem })),
+  ]
 }
 
 export const commands = [
@@ -27,6 +49,7 @@ export const commands = [
       const findings = [
         ...server.findings,
         ...problems.map((problem): Finding => ({ level: 'error', ...problem })),
+        ...examineTools(project),
         ...(await examineObjects(db, project.objects, catalog)),
       ].map((found) => ({ ...found, file: isAbsolute(found.file) ? relative(root, found.file) : found.file }))
 
