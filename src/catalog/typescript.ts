@@ -94,10 +94,12 @@ function describeObject(object: DataObject): string[] {
   ]
 }
 
+export const TYPES_MARK = '// Written by `weave types`. Run that again when objects change.'
+
 /** A declaration file that makes the compiler check the objects, fields and values given to `dataAccess`. */
 export function declareTypes(catalog: Catalog): string {
   return [
-    '// Written by `weave types`. Run that again when objects change.',
+    TYPES_MARK,
     "import 'toolweave'",
     '',
     "declare module 'toolweave' {",

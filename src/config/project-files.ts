@@ -15,14 +15,24 @@ export function stateFolder(root: string): string {
   return folder
 }
 
+/** A small text file of the user's, or nothing where there is none. Windows PowerShell writes UTF-16. */
+export function readUserFile(file: string): { text: string; encoding: BufferEncoding } {
+  const bytes = existsSync(file) ? readFileSync(file) : Buffer.of()
+  const encoding = bytes[0] === 0xff ? 'utf16le' : 'utf8'
+  return { text: bytes.toString(encoding).replace(/^\uFEFF/, ''), encoding }
+}
+
+export function readEnvFile(root: string): NodeJS.Dict<string> {
+  return parseEnv(readUserFile(join(root, '.env')).text)
+}
+
 let setFromFile: readonly string[] = []
 
 /** The real environment wins over the file. Loading again replaces what the file set before. */
 export function loadEnvFile(root: string): void {
+  const variables = readEnvFile(root)
   for (const name of setFromFile) delete process.env[name]
-  const file = join(root, '.env')
-  const text = existsSync(file) ? readFileSync(file, 'utf8').replace(/^\uFEFF/, '') : ''
-  const entries = Object.entries(parseEnv(text)).filter(([name]) => process.env[name] === undefined)
+  const entries = Object.entries(variables).filter(([name]) => process.env[name] === undefined)
   Object.assign(process.env, Object.fromEntries(entries))
   setFromFile = entries.map(([name]) => name)
 }

@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process'
-import { mkdirSync, symlinkSync } from 'node:fs'
+import { mkdirSync, readFileSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { open } from '../database/support.ts'
@@ -67,6 +67,42 @@ test('doctor finds drift and missing indexes; introspect and its own advice cure
   expect((await run('introspect')).stdout).toContain('updated ticket (public.ticket)\n  added extra')
   const better = await run('doctor')
   expect([better.code, better.stdout]).toEqual([0, expect.stringContaining('Errors: 0. Warnings: 1.')])
+})
+
+test('doctor checks the tools, and the tool names in policies and grants', async () => {
+  const permissions = { rep: { read: 'all', update: true, through: ['refund', 'refnud'] } }
+  const { cwd, run } = await project({ ticket: { fields: [id], permissions } })
+  const tool = (name) =>
+    `export default { name: '${name}', description: 'A tool', inputSchema: { type: 'object' }, handler() {} }`
+  writeFiles(cwd, {
+    'tools/refund.mjs': tool('refund'),
+    'tools/reserved.mjs': tool('delete_all'),
+    'weavekit.config.mjs': `export default { tools: { toolsDir: 'tools', guardrails: { policies: [
+      { name: 'cap', match: { tools: ['refunds', 'added_by_the_host'] }, decide() {} }] } } }`,
+  })
+  await run('migrate')
+  expect(JSON.parse((await run('doctor', '--json')).stdout).findings).toMatchObject([
+    { level: 'error', file: 'tools/reserved.mjs' },
+    { level: 'error', message: 'There is no tool "refunds".' },
+    { level: 'warning', message: 'There is no tool "added_by_the_host".' },
+    { level: 'warning', place: 'permissions.rep.through', fix: 'Did you mean "refund"?' },
+  ])
+})
+
+test('types replace only a file that they wrote', async () => {
+  const { cwd, run } = await project()
+  const read = (path) => readFileSync(join(cwd, path), 'utf8')
+  writeFiles(cwd, { 'mine.ts': 'export const mine = 1' })
+  expect(await run('types', '--out', 'mine.ts')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('not written by'),
+  })
+  expect(read('mine.ts')).toBe('export const mine = 1')
+  await run('types', '--out', 'new/types.d.ts')
+  const written = read('new/types.d.ts')
+  writeFiles(cwd, { 'new/types.d.ts': `\uFEFF${written.replaceAll('\n', '\r\n')}// stale` })
+  await run('types', '--out', 'new/types.d.ts')
+  expect(read('new/types.d.ts')).toBe(written)
 })
 
 test.skipIf(!onPostgres)(

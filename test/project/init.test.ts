@@ -1,8 +1,9 @@
-import { readFileSync, statSync } from 'node:fs'
+import { readFileSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { parseEnv } from 'node:util'
 import { expect, test } from 'vitest'
 import { COMMAND_GROUPS } from '../../src/cli/command-list.ts'
+import { readEnvFile } from '../../src/config/project-files.ts'
 import { createProject, weave } from '../support/cli.ts'
 import { newProject, toolSource } from './support.ts'
 
@@ -35,6 +36,34 @@ test('files that exist are kept, and a second init changes nothing', async () =>
     stderr: expect.stringContaining('a project already'),
   })
   expect(read('.env')).toBe(env)
+})
+
+test.each([
+  ['utf8', 'WEAVE_AGENT_KEY=\nexport WEAVE_ADMIN_KEY="" # fill this in\nOTHER=1\n'],
+  ['utf8', 'OTHER=1\r\nWEAVE_AGENT_KEY= \r\nWEAVE_ADMIN_KEY='],
+  ['utf16le', '\uFEFFOTHER=1\r\nWEAVE_AGENT_KEY=\r\n'],
+] as const)('empty keys in a %s .env of %j are filled in', async (encoding, text) => {
+  const cwd = createProject()
+  writeFileSync(join(cwd, '.env'), text, encoding)
+  await weave(['init'], { cwd })
+  const key = expect.stringMatching(/^sk-\w+$/)
+  expect(readEnvFile(cwd)).toEqual({ WEAVE_AGENT_KEY: key, WEAVE_ADMIN_KEY: key, OTHER: '1' })
+})
+
+test('a build does not delete one of its own sources', async () => {
+  const source = 'export const answer = 42'
+  const project = await newProject(
+    {
+      'dist/tools/answer.js': source,
+      'tools/ask.ts': `import { answer } from '../dist/tools/answer.js'\n${toolSource('ask', 'answer')}`,
+    },
+    { database: false },
+  )
+  expect(await project.run('build')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('answer.js is a source'),
+  })
+  expect(project.read('dist/tools/answer.js')).toBe(source)
 })
 
 test.each(Object.keys(COMMAND_GROUPS))('weave %s --help needs no project', async (name) => {

@@ -1,10 +1,10 @@
 import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs'
-import { extname, join, relative } from 'node:path'
+import { extname, join, relative, sep } from 'node:path'
 import { resolveSettings } from '../../config/settings.ts'
 import { type Problem, throwIfProblems } from '../../contract/problems.ts'
 import { listPolicyFiles, listToolFiles } from '../../tools/loader.ts'
 import { BUILT, type BuildRecord, hashFile } from '../build-record.ts'
-import { defineCommand } from '../command.ts'
+import { CommandError, defineCommand } from '../command.ts'
 import { compile } from '../compile.ts'
 import { loadProject } from '../project.ts'
 import { writeFile } from '../write-files.ts'
@@ -36,11 +36,19 @@ export const commands = [
       const configEntry = configFile ? [{ in: configFile, out: withoutExtension(BUILT.config) }] : []
       const { outputs, inputs } = await compile(root, [...configEntry, ...tools, ...policies], BUILT.shared)
 
-      clearOutput(root, [
+      const folders = [
         BUILT.shared,
         ...(toolsDir ? [BUILT.tools] : []),
         ...(policiesDir ? [BUILT.policies] : []),
-      ])
+      ]
+      const doomed = inputs.find((path) => folders.some((folder) => path.startsWith(join(folder, sep))))
+      if (doomed) {
+        throw new CommandError(
+          `${doomed} is a source of this build, but lies in a folder that the build empties.`,
+          'Move it out of dist/. Nothing was changed.',
+        )
+      }
+      clearOutput(root, folders)
       for (const [path, text] of outputs) writeFile(path, text)
       const record: BuildRecord = {
         toolsDir: toolsDir && relative(root, toolsDir),

@@ -1,19 +1,20 @@
 import { randomBytes } from 'node:crypto'
-import { appendFileSync, existsSync, mkdirSync, readFileSync } from 'node:fs'
+import { appendFileSync, existsSync, mkdirSync } from 'node:fs'
 import { basename, join, resolve, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { CommandError, defineCommand } from '../command.ts'
-import { findConfigFile } from '../../config/project-files.ts'
+import { findConfigFile, readEnvFile, readUserFile } from '../../config/project-files.ts'
 import { fromTemplate, writeFile } from '../write-files.ts'
 
 const FILES = [
-  'weavekit.config.ts',
   'objects/task/schema.json',
   'tools/complete_task.ts',
   'policies/approve-deletes.ts',
   'package.json',
   'tsconfig.json',
   'README.md',
+  // Last, so that a run which failed can be repeated.
+  'weavekit.config.ts',
 ]
 const IGNORED = ['.env', '.weave/', 'dist/', 'node_modules/']
 const KEYS = ['WEAVE_AGENT_KEY', 'WEAVE_ADMIN_KEY']
@@ -30,6 +31,8 @@ export const commands = [
       if (config)
         throw new CommandError(`${config} exists, so this is a project already.`, 'Nothing was changed.')
       mkdirSync(root, { recursive: true })
+      addIgnored(root)
+      addKeys(root)
 
       const values = {
         __PROJECT__: packageName(root),
@@ -40,12 +43,6 @@ export const commands = [
         if (!exists) writeFile(join(root, name), fromTemplate(`project/${name}`, values), { flag: 'wx' })
         terminal.print(`  ${exists ? 'kept   ' : 'created'}  ${name}`)
       }
-      addMissingLines(join(root, '.gitignore'), IGNORED, 0o644)
-      addMissingLines(
-        join(root, '.env'),
-        KEYS.map((name) => `${name}=sk-${randomBytes(24).toString('hex')}`),
-        0o600,
-      )
       terminal.print(`  The keys ${KEYS.join(' and ')} are in .env, which git ignores.`)
       terminal.print(`\nNext${args.folder ? `, in ${args.folder}` : ''}: weave dev`)
     },
@@ -66,17 +63,31 @@ function ownFolder(): string {
   return resolve(fileURLToPath(new URL('../../..', import.meta.url))).replaceAll(sep, '/')
 }
 
-/** A line counts as present if the file has one with the same text before any `=`. */
-function addMissingLines(file: string, lines: readonly string[], mode: number): void {
-  const text = existsSync(file) ? readFileSync(file, 'utf8') : ''
-  const nameOf = (line: string) =>
-    line
-      .replace(/^export |=.*/gs, '')
-      .trim()
-      .replace(/\/$/, '')
-  const present = new Set(text.split('\n').map(nameOf))
-  const missing = lines.filter((line) => !present.has(nameOf(line)))
+function addIgnored(root: string): void {
+  const file = join(root, '.gitignore')
+  const nameOf = (line: string) => line.trim().replace(/\/$/, '')
+  const present = readUserFile(file).text.split('\n').map(nameOf)
+  appendLines(
+    file,
+    IGNORED.filter((line) => !present.includes(nameOf(line))),
+    0o644,
+  )
+}
+
+/** An empty key, as copied from a .env.example, is none. The line that is added outranks it. */
+function addKeys(root: string): void {
+  const present = readEnvFile(root)
+  const missing = KEYS.filter((name) => !present[name]?.trim())
+  appendLines(
+    join(root, '.env'),
+    missing.map((name) => `${name}=sk-${randomBytes(24).toString('hex')}`),
+    0o600,
+  )
+}
+
+function appendLines(file: string, lines: readonly string[], mode: number): void {
+  const { text, encoding } = readUserFile(file)
   const lineEnd = text.includes('\r\n') ? '\r\n' : '\n'
   const start = text === '' || text.endsWith('\n') ? '' : lineEnd
-  if (missing.length > 0) appendFileSync(file, start + missing.join(lineEnd) + lineEnd, { mode })
+  if (lines.length > 0) appendFileSync(file, start + lines.join(lineEnd) + lineEnd, { mode, encoding })
 }

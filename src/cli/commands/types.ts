@@ -1,10 +1,11 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
-import { dirname, resolve } from 'node:path'
+import { existsSync } from 'node:fs'
+import { resolve } from 'node:path'
 import { buildCatalog } from '../../catalog/catalog.ts'
 import { readObjectFiles } from '../../catalog/object-files.ts'
-import { declareTypes } from '../../catalog/typescript.ts'
+import { declareTypes, TYPES_MARK } from '../../catalog/typescript.ts'
 import { type Problem, throwIfProblems } from '../../contract/problems.ts'
 import { CommandError, defineCommand } from '../command.ts'
+import { readGenerated, writeFile } from '../write-files.ts'
 
 export const commands = [
   defineCommand({
@@ -21,12 +22,16 @@ export const commands = [
       throwIfProblems(problems)
       const file = resolve(project.root, out)
       const text = declareTypes(catalog)
-      if (existsSync(file) && readFileSync(file, 'utf8').replaceAll('\r\n', '\n') === text) {
-        return terminal.print(`${out} is up to date.`)
+      const stored = existsSync(file) ? readGenerated(file) : ''
+      if (stored === text) return terminal.print(`${out} is up to date.`)
+      if (stored.trim() !== '' && !stored.startsWith(TYPES_MARK)) {
+        throw new CommandError(
+          `${out} was not written by \`weave types\`, so it is left as it is.`,
+          'Move it, or choose another file with --out.',
+        )
       }
       if (check) throw new CommandError(`${out} is out of date.`, 'Run `weave types`.')
-      mkdirSync(dirname(file), { recursive: true })
-      writeFileSync(file, text)
+      writeFile(file, text)
       terminal.print(`Wrote ${out}.`)
     },
   }),
