@@ -42,11 +42,13 @@ export async function startDevEngine(
       throw new CommandError('The config now names another database.', 'Restart `weave dev` to use it.')
     }
     const db = embedded ?? (await openProjectDatabase(project))
+    let opened: OpenEngine | undefined
     try {
-      const opened = await openEngine(project, db, project.embedded)
+      opened = await openEngine(project, db, project.embedded)
       await opened.engine.app.ready()
       return opened
     } catch (error) {
+      await opened?.engine.close()
       if (!embedded) await db.close()
       throw error
     }

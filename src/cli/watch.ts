@@ -65,6 +65,11 @@ function sourcesIn(folder: string): string[] {
 }
 
 function versionOf(file: string): string {
-  const stats = statSync(file, { throwIfNoEntry: false })
-  return stats ? `${stats.size} ${stats.ctimeMs}` : MISSING
+  try {
+    const stats = statSync(file, { throwIfNoEntry: false })
+    return stats ? `${stats.size} ${stats.ctimeMs}` : MISSING
+  } catch {
+    // A change like any other: the reload says what is wrong with the file.
+    return 'unreadable'
+  }
 }

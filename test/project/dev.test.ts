@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, rmSync, statSync } from 'node:fs'
+import { readdirSync, readFileSync, rmSync, statSync, symlinkSync, unlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { beforeAll, expect, test } from 'vitest'
 import { newProject, toolSource } from './support.ts'
@@ -89,6 +89,17 @@ test.each([
   expect(server.output.stderr).toMatch(cause)
   expect((await server.call('greet')).greeting).toBe('hullo')
   await edit({ [file]: working })
+})
+
+test.each(['tools/loop.ts', 'policies/loop.ts'])('an unreadable %s keeps the old engine', async (file) => {
+  const link = join(project.cwd, file)
+  server.clearOutput()
+  symlinkSync(link, link)
+  await server.waitFor(/Not reloaded/)
+  expect(server.output.stderr).toContain('loop.ts')
+  expect((await server.call('greet')).greeting).toBe('hullo')
+  unlinkSync(link)
+  await server.waitFor(/Reloaded/)
 })
 
 test('hooks are reloaded', async () => {
