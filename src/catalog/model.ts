@@ -92,6 +92,8 @@ export interface Table {
   /** User triggers or rules, on partitions too. */
   readonly hasTriggers: boolean
   readonly hasAfterTriggers: boolean
+  /** It has rules (CREATE RULE), so it cannot be written inside WITH. */
+  readonly hasRules: boolean
   /** Row-level security applies to the engine's role. */
   readonly rowSecurity: boolean
   /** The first object that is declared over this table. */

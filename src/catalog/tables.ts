@@ -62,6 +62,7 @@ function buildTable(table: PhysicalTable, key: readonly string[]): Table {
     constraints: table.constraints,
     hasTriggers: table.hasTriggers,
     hasAfterTriggers: table.hasAfterTriggers,
+    hasRules: table.hasRules,
     rowSecurity: table.rowSecurity,
     object: undefined,
     missing: table.missing ?? false,

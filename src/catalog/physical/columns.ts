@@ -35,9 +35,15 @@ export function columnReader(details: Details): (row: ColumnRow) => PhysicalColu
       return arrayType(item, row.sql, row.delimiter)
     }
     if (row.isEnum) return enumType(stringType(row.sql), labels.get(oid) ?? [])
-    return (
-      builtinType(row.sql, modifier) ?? (row.isText ? stringType(row.sql) : otherType(row.sql, row.ordered))
-    )
+    // Off the search path, citext would sort by its own rules and compare by those of text, and pages would skip rows.
+    const own = row.isText
+      ? { ...stringType(row.sql), ordered: row.ordered }
+      : otherType(row.sql, row.ordered)
+    return builtinType(row.sql, modifier) ?? own
+  }
+
+  function offPathOf(type: TypeRow | undefined): string | undefined {
+    return type && (type.offPath ?? offPathOf(types.get(type.base)))
   }
 
   function forbidsNull(type: TypeRow | undefined): boolean {
@@ -53,5 +59,7 @@ export function columnReader(details: Details): (row: ColumnRow) => PhysicalColu
     generatedSql: row.generated ? (row.expression ?? '') : undefined,
     identity: IDENTITY[row.identity],
     comment: row.comment ?? undefined,
+    closed: !row.readable,
+    offPath: offPathOf(types.get(row.type)),
   })
 }

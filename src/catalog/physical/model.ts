@@ -30,6 +30,7 @@ export interface PhysicalTable extends TableName {
   readonly rowSecurity: boolean
   hasTriggers: boolean
   hasAfterTriggers: boolean
+  hasRules: boolean
   readonly missing?: true
 }
 
@@ -42,6 +43,10 @@ export interface PhysicalColumn {
   readonly defaultSql?: string | undefined
   readonly generatedSql?: string | undefined
   readonly identity?: 'always' | 'default' | undefined
+  /** The engine's role may not select it. */
+  readonly closed?: boolean
+  /** The quoted schema of its type's operators, where the search path does not find them. */
+  readonly offPath?: string | undefined
   readonly comment?: string | undefined
   readonly missing?: true
 }

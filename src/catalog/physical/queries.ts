@@ -49,6 +49,7 @@ export interface ColumnRow {
   readonly identity: '' | 'a' | 'd'
   readonly generated: boolean
   readonly expression: string | null
+  readonly readable: boolean
   readonly comment: string | null
 }
 
@@ -65,6 +66,7 @@ export interface TypeRow {
   readonly element: number | null
   readonly delimiter: string
   readonly ordered: boolean
+  readonly offPath: string | null
 }
 
 interface IndexRow {
@@ -85,7 +87,7 @@ export interface Details {
   readonly indexes: IndexRow[]
   readonly constraints: { readonly relation: number; readonly name: string; readonly columns: number[] }[]
   readonly partitionKeys: { readonly relation: number; readonly columns: number[]; readonly trees: string }[]
-  readonly triggers: { readonly relation: number; readonly after: boolean }[]
+  readonly triggers: { readonly relation: number; readonly after: boolean; readonly rule: boolean }[]
 }
 
 const OVERVIEW: Record<keyof Overview, string> = {
@@ -111,12 +113,16 @@ const OVERVIEW: Record<keyof Overview, string> = {
 
 const CHOSEN = '(SELECT unnest($1::oid[]))'
 
+const operandsOf = (operator: string) =>
+  `SELECT oprleft FROM pg_operator WHERE oprname = '${operator}' AND oprright = oprleft`
+
 const DETAILS: Record<keyof Details, string> = {
   columns: `
     SELECT a.attrelid::int8 AS relation, a.attnum AS number, a.attname AS name, a.atttypid::int8 AS type,
       a.atttypmod AS modifier, format_type(a.atttypid, a.atttypmod) AS "typeSql", a.attnotnull AS "notNull",
       a.attidentity AS identity, a.attgenerated <> '' AS generated,
-      pg_get_expr(e.adbin, e.adrelid) AS expression, d.description AS comment
+      pg_get_expr(e.adbin, e.adrelid) AS expression, d.description AS comment,
+      has_column_privilege(a.attrelid, a.attnum, 'SELECT') AS readable
     FROM pg_attribute a
     LEFT JOIN pg_attrdef e ON e.adrelid = a.attrelid AND e.adnum = a.attnum
     LEFT JOIN pg_description d ON d.objoid = a.attrelid AND d.classoid = 'pg_class'::regclass AND d.objsubid = a.attnum
@@ -128,9 +134,11 @@ const DETAILS: Record<keyof Details, string> = {
     SELECT t.oid::int8, format_type(t.oid, -1) AS sql, t.typtype = 'e' AS "isEnum", t.typcategory = 'S' AS "isText",
       nullif(t.typbasetype, 0)::int8 AS base, t.typtypmod AS modifier, t.typnotnull AS "notNull",
       t.typdefault AS "defaultSql", e.oid::int8 AS element, t.typdelim AS delimiter,
-      t.typtype IN ('r', 'm') OR t.oid = 'cidr'::regtype OR (pg_type_is_visible(t.oid) AND t.oid IN (
+      t.typtype IN ('r', 'm') OR t.oid = 'cidr'::regtype OR t.oid IN (
         SELECT opcintype FROM pg_opclass c JOIN pg_am m ON m.oid = c.opcmethod WHERE amname = 'btree' AND opcdefault
-      )) AS ordered
+        INTERSECT ${operandsOf('<')} AND pg_operator_is_visible(oid)) AS ordered,
+      CASE WHEN t.oid IN (${operandsOf('=')} AND NOT pg_operator_is_visible(oid))
+        THEN t.typnamespace::regnamespace::text END AS "offPath"
     FROM pg_type t LEFT JOIN pg_type e ON e.oid = t.typelem AND e.typarray = t.oid
     WHERE t.oid = ANY (ARRAY(SELECT oid FROM used))`,
   labels:
@@ -148,9 +156,9 @@ const DETAILS: Record<keyof Details, string> = {
     FROM pg_partitioned_table WHERE partrelid IN ${CHOSEN}`,
   // Bit 2 of tgtype is BEFORE, and bit 64 INSTEAD OF. A rule's action may run after the write, too.
   triggers: `
-    SELECT tgrelid::int8 AS relation, tgtype & 66 = 0 AS after
+    SELECT tgrelid::int8 AS relation, tgtype & 66 = 0 AS after, false AS rule
     FROM pg_trigger WHERE NOT tgisinternal AND tgenabled <> 'D' AND tgrelid IN ${CHOSEN}
-    UNION SELECT ev_class::int8, true FROM pg_rewrite WHERE ev_type <> '1' AND ev_class IN ${CHOSEN}`,
+    UNION SELECT ev_class::int8, true, true FROM pg_rewrite WHERE ev_type <> '1' AND ev_class IN ${CHOSEN}`,
 }
 
 /** Runs several queries as one statement, so that they share a snapshot and a round trip. */

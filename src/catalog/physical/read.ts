@@ -66,6 +66,7 @@ export async function readPhysicalSchema(
     for (const table of ownersOf(row.relation)) {
       table.hasTriggers = true
       table.hasAfterTriggers ||= row.after
+      table.hasRules ||= row.rule
     }
   }
 
@@ -91,5 +92,6 @@ export function emptyTable(schema: string, name: string): PhysicalTable {
     rowSecurity: false,
     hasTriggers: false,
     hasAfterTriggers: false,
+    hasRules: false,
   }
 }
