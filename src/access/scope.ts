@@ -1,5 +1,6 @@
 import type { DataObject, Field, Grant } from '../catalog/model.ts'
-import { allOf, anyOf, linkSql } from '../filter/lens.ts'
+import { allOf, anyOf } from '../filter/lens.ts'
+import { convertSql, linkSql } from '../filter/links.ts'
 import type { Statement } from './rules.ts'
 import type { View } from './view.ts'
 
@@ -68,7 +69,8 @@ function ancestorSql(statement: Statement, view: View, alias: string, field: Fie
   const others = readers.filter((grant) => !selfLink(view.object, grant))
   const [chain, step, top] = [statement.alias(), statement.alias(), statement.alias()]
   const source = statement.source(view.object)
-  const link = (row: string, { column }: Field) => `${row}.${column.sql}::${target.column.type.sql}`
+  const link = (row: string, { column }: Field) =>
+    convertSql(`${row}.${column.sql}`, column.type, target.column.type)
   if (statement.scans) {
     // Down from the rows that show, once. GROUP BY lowers the estimate, so that the planner always hashes the result.
     const below = anyOf(links.map((next) => `${link(step, next)} = ${chain}.link`))

@@ -6,10 +6,18 @@ import { arrayText } from '../db/sql.ts'
 import { IS_CALL_SQL, IS_ROW_SQL, OUTCOME_SQL, OUTCOMES, TOOL_SQL } from './classify.ts'
 import { parseEnd, parseTime } from './time.ts'
 
-/** A filter whose `objectId` has been put in the form that events hold. */
+/** Where the audit holds one record. */
+export interface Trail {
+  /** Each spelling of its key. */
+  readonly objectIds: readonly string[]
+  /** The events, filed under a row's old key, that moved it to this one. */
+  readonly arrivals: readonly string[]
+}
+
+/** A filter whose `objectId` has been looked up. */
 export type EventFilter = {
   readonly [Name in Exclude<keyof AuditFilter, 'objectId'>]?: AuditFilter[Name] | undefined
-} & { readonly objectId?: string | undefined }
+} & { readonly objectId?: Trail | undefined }
 
 /** The events that a reader may see at most. */
 export interface Fence {
@@ -30,7 +38,6 @@ export interface Selection {
 
 const COLUMNS = {
   object: 'object',
-  objectId: 'object_id',
   runId: 'run_id',
   actor: 'actor_id',
   subject: 'subject_id',
@@ -38,7 +45,7 @@ const COLUMNS = {
   tool: TOOL_SQL,
 } as const
 
-const FILTER_NAMES = [...Object.keys(COLUMNS), 'callId', 'kind', 'outcome', 'from', 'to']
+const FILTER_NAMES = [...Object.keys(COLUMNS), 'objectId', 'callId', 'kind', 'outcome', 'from', 'to']
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i
 
 /** Checks a caller's filter and turns it into SQL. `from` and `to` are both inclusive. */
@@ -54,6 +61,7 @@ export function selectEvents(filter: EventFilter, fence?: Fence): Selection {
     const value = filter[name as keyof typeof COLUMNS]
     if (value !== undefined) conditions.push(value.includes('\0') ? 'false' : `${column} = ${bind(value)}`)
   }
+  if (filter.objectId) conditions.push(trailSql(filter.objectId, bind))
   if (callId !== undefined) conditions.push(UUID.test(callId) ? `call_id = ${bind(callId)}` : 'false')
   if (from !== undefined) conditions.push(`ts >= ${bind(parseTime(from, 'from'))}`)
   if (to !== undefined) conditions.push(`ts <= ${bind(parseEnd(to))}`)
@@ -76,6 +84,12 @@ export function selectEvents(filter: EventFilter, fence?: Fence): Selection {
   }
 }
 
+export function trailSql({ objectIds, arrivals }: Trail, bind: (value: string) => string): string {
+  const ids = objectIds.filter((objectId) => !objectId.includes('\0'))
+  const filed = ids.length > 0 ? `object_id IN (${ids.map(bind).join(', ')})` : 'false'
+  return arrivals.length > 0 ? `(${filed} OR id = ANY (${bind(arrayText(arrivals))}::bigint[]))` : filed
+}
+
 /** A record's events are its row events, unless the filter asks for something that only others have. */
 function impliedKind({ objectId, tool, outcome, action }: EventFilter): 'row' | undefined {
   const rowAction = action === undefined || ['create', 'update', 'delete'].includes(action)
@@ -93,7 +107,7 @@ function checkFilter(filter: EventFilter): void {
         suggestName(name, FILTER_NAMES),
       )
     }
-    if (typeof value !== 'string' && name !== 'from' && name !== 'to') {
+    if (typeof value !== 'string' && !['objectId', 'from', 'to'].includes(name)) {
       throw invalidRequest(`"${name}" must be text.`)
     }
   }

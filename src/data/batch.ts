@@ -1,13 +1,13 @@
 import type { View } from '../access/view.ts'
 import { viewNamed } from '../access/viewer.ts'
-import type { Field, ValueType } from '../catalog/model.ts'
+import type { Field } from '../catalog/model.ts'
 import type { Operation, RecordId, Row } from '../contract/data.ts'
 import { EngineError, isEngineError } from '../contract/errors.ts'
 import type { Text } from '../db/database.ts'
-import { cascadingKeys } from './cascades.ts'
 import { createRecords } from './create.ts'
 import { deleteRecords } from './delete.ts'
 import { hasHooks } from './hook-runner.ts'
+import { hasOneSpelling } from './images.ts'
 import { keyOf } from './record-id.ts'
 import { readUpdate, type Update, updateRecords } from './update.ts'
 import { fieldList, runsOf, type Writer } from './writer.ts'
@@ -23,7 +23,7 @@ export interface BatchOperation {
 
 export interface BatchOutcome {
   readonly id: RecordId
-  /** Where its changes stand among the session's. Operations that cascaded in one statement share a range. */
+  /** Where its changes stand among the session's. Updates that cascaded in one statement share a range. */
   readonly from: number
   readonly to: number
 }
@@ -91,7 +91,6 @@ async function runSteps(writer: Writer, steps: readonly Step[]): Promise<(Row | 
 export async function runBatch(
   writer: Writer,
   operations: readonly BatchOperation[],
-  reviewed: boolean,
 ): Promise<BatchOutcome[]> {
   const { session } = writer
   const steps = operations.map((operation, index): Step => {
@@ -127,9 +126,7 @@ export async function runBatch(
       named.clear()
     }
     named.add(row)
-    // A review judges each operation by its own cascades, which one statement would mix.
-    const apart = reviewed && op === 'delete' && cascadingKeys(step.view.object.table).length > 0
-    return apart || isSequential(writer, step)
+    return isSequential(writer, step)
       ? `${index}`
       : `${op} ${repeats} ${object} ${update ? `${fieldList(update.values)} ${fieldList(update.expected)}` : ''}`
   })
@@ -141,23 +138,18 @@ export async function runBatch(
     const rows = await runSteps(writer, run).catch((error: unknown) => {
       throw atOperations(error, first, last)
     })
+    const to = session.changes.length
+    const starts = session.changes.slice(from).flatMap(({ cascade }, at) => (cascade ? [] : from + at))
+    // A review judges each operation by its own changes. The cascades of a delete follow it.
+    const apart =
+      starts.length === run.length && (run[0]?.operation.op === 'delete' || to - from === run.length)
     for (const [at, { operation, view }] of run.entries()) {
       const entries = view.object.key.map(({ name }) => [name, rows[at]?.[name]] as const)
       const id = (
         rows[at] ? (entries.length > 1 ? Object.fromEntries(entries) : entries[0]?.[1]) : operation.id
       ) as RecordId
-      const to = session.changes.length
-      outcomes.push(to - from === run.length ? { id, from: from + at, to: from + at + 1 } : { id, from, to })
+      outcomes.push(apart ? { id, from: starts[at] ?? from, to: starts[at + 1] ?? to } : { id, from, to })
     }
   }
   return outcomes
-}
-
-/** Whether equal keys always have equal text, which `1.0` and `1.00`, or case-blind text, do not. */
-function hasOneSpelling({ kind, sql }: ValueType): boolean {
-  return (
-    ['integer', 'bigint', 'uuid', 'enum', 'boolean', 'date'].includes(kind) ||
-    sql === 'text' ||
-    sql === 'character varying'
-  )
 }

@@ -2,6 +2,7 @@ import type { Viewer } from '../access/viewer.ts'
 import type { Field } from '../catalog/model.ts'
 import { isObject, type JsonObject } from '../contract/json.ts'
 import { parseJson } from '../contract/result.ts'
+import { listIn } from './record-id.ts'
 
 /** The kinds that accept several spellings of one value, and have a single right one. */
 const RESPELT = new Set(['integer', 'bigint', 'float', 'boolean', 'uuid'])
@@ -30,7 +31,7 @@ function canonicalId(key: readonly Field[], id: unknown): unknown {
   const [first] = key
   if (key.length === 1 && first) {
     const named = isObject(id) && Object.keys(id).length === 1 && Object.hasOwn(id, first.name)
-    return canonicalValue(first, named ? id[first.name] : id)
+    return canonicalValue(first, named ? id[first.name] : listIn(first.type, id))
   }
   const fields = new Map(key.map((field) => [field.name, field]))
   return canonicalRow(fields, typeof id === 'string' ? (parseJson(id) ?? id) : id)

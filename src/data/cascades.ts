@@ -11,7 +11,7 @@ import { byRequest } from './statements.ts'
 /** Rows that are deleted, or else have the columns `changed` set. */
 interface Wave {
   readonly table: Table
-  readonly images: readonly RowImage[]
+  readonly rows: readonly Pick<Reached, 'before' | 'root'>[]
   readonly changed: readonly Column[] | undefined
 }
 
@@ -19,6 +19,8 @@ interface Reached {
   readonly target: Target
   readonly place: string
   readonly before: RowImage
+  /** The position of the written row that it follows. */
+  root: number
   /** Undefined once the row is known to be deleted. */
   written: Set<string> | undefined
 }
@@ -43,80 +45,95 @@ export function unrecordable(reason: string): EngineError {
 
 /**
  * Locks all that foreign keys will change, from the top down, before the write. Answers with a function that
- * gives those changes once the write has run.
+ * gives those changes once the write has run: a list for each root, level by level.
  */
 export async function planCascades(
   session: Session,
   table: Table,
   roots: readonly LockedRow[],
   changed?: readonly Column[],
-): Promise<() => Promise<RowChange[]>> {
+): Promise<() => Promise<RowChange[][]>> {
   const rootPlaces = new Set(roots.map(({ place }) => place))
   const reached = new Map<string, Reached>()
   let doubtful = false
-  const waves: Wave[] = roots.length > 0 ? [{ table, images: roots.map(({ image }) => image), changed }] : []
+  const first = roots.map(({ image }, root) => ({ before: image, root }))
+  const waves: Wave[] = roots.length > 0 ? [{ table, rows: first, changed }] : []
 
   for (const wave of waves) {
     for (const foreignKey of cascadingKeys(wave.table, wave.changed)) {
       const { child, columns } = foreignKey
       const target = { table: child, object: child.object }
       if (child.rowSecurity) throw unrecordable('row-level security hides them from the engine')
-      const parents = wave.images.map((image) => ({ key: textsOf(foreignKey.parentColumns, image) }))
+      const parents = wave.rows.map(({ before }) => ({ key: textsOf(foreignKey.parentColumns, before) }))
       const limit = session.runtime.settings.limits.changedRows + 1
       const rows = await lockRows(session, target, parents, { strength: 'UPDATE', by: foreignKey, limit })
       const action = wave.changed ? foreignKey.onUpdate : foreignKey.onDelete
       const deletes = !wave.changed && action === 'cascade'
-      const key = keyColumns(target)
-      if (rows.length > 0 && !deletes && columns.some((column) => key.includes(column))) {
-        throw unrecordable('their own keys would change')
-      }
 
       // A trigger can spare a row and all below it, and so can a partition that lacks the foreign key.
       doubtful ||= rows.length > 0 && (child.hasTriggers || foreignKey.lifted === true)
-      const images: RowImage[] = []
-      for (const { place, image } of rows) {
+      const next: Reached[] = []
+      for (const { index, place, image } of rows) {
         if (rootPlaces.has(place)) continue
-        const row = reached.get(place) ?? { target, place, before: image, written: new Set() }
+        const { root } = wave.rows[index] as Reached
+        const row = reached.get(place) ?? { target, place, before: image, root, written: new Set() }
         reached.set(place, row)
         const { written } = row
-        if (!written || (!deletes && columns.every(({ name }) => written.has(name)))) continue
-        if (deletes) row.written = undefined
+        // A row goes with the first root that deletes it, as it would if they were deleted one by one.
+        if (deletes && (written || root < row.root)) [row.written, row.root] = [undefined, root]
+        else if (!written || columns.every(({ name }) => written.has(name))) continue
         else for (const { name } of columns) written.add(name)
-        images.push(image)
+        next.push(row)
       }
       session.reserve(Math.max(rows.length, roots.length + reached.size))
-      if (images.length > 0) waves.push({ table: child, images, changed: deletes ? undefined : columns })
+      if (next.length > 0) waves.push({ table: child, rows: next, changed: deletes ? undefined : columns })
     }
   }
-  return () => settle(session, [...reached.values()], doubtful)
+  return async () => {
+    const rows = [...reached.values()]
+    const afters = await readAgain(
+      session,
+      rows.filter(({ written }) => written || doubtful),
+    )
+    const changes = roots.map((): RowChange[] => [])
+    for (const row of rows) {
+      const change = changeOf(session, row, afters.get(row))
+      if (change) changes[row.root]?.push(change)
+    }
+    return changes
+  }
 }
 
-async function settle(
-  session: Session,
-  reached: readonly Reached[],
-  doubtful: boolean,
-): Promise<RowChange[]> {
+/** Whether the row has a key, and still the same one. */
+function keepsKey({ target, written }: Reached): boolean {
+  const key = keyColumns(target)
+  return key.length > 0 && !key.some(({ name }) => written?.has(name))
+}
+
+async function readAgain(session: Session, reached: readonly Reached[]): Promise<Map<Reached, RowImage>> {
   const afters = new Map<Reached, RowImage>()
-  const uncertain = reached.filter(({ written }) => written || doubtful)
-  for (const [table, rows] of groupBy(uncertain, ({ target }) => target.table)) {
-    const target = { table, object: table.object }
+  for (const rows of groupBy(reached, (row) => `${keepsKey(row)} ${row.target.table.label}`).values()) {
+    const [{ target }] = rows
     const key = keyColumns(target)
-    const plan = key.length > 0 ? rereadPlan(target, undefined) : retracePlan(target)
+    const plan = keepsKey(rows[0]) ? rereadPlan(target, undefined) : retracePlan(target)
     const inputs = rows.map(({ before, place }) => ({ key: textsOf(key, before), values: place.split(' ') }))
     const found = await session.query<{ n: string; after: string }>(...plan(requestsOf(session, inputs)))
     for (const [index, row] of byRequest(rows, found).entries()) {
-      if (row) afters.set(rows[index] as Reached, parseImage(table, row.after))
+      if (row) afters.set(rows[index] as Reached, parseImage(target.table, row.after))
     }
   }
-  return reached.flatMap((row): RowChange[] => {
-    const { target, before, written } = row
-    const after = afters.get(row)
-    if (!after && written) throw session.fail(unrecordable('a trigger or a partition has moved them'))
-    if (!after) return [{ ...target, operation: 'delete', before, after: null, written: [], cascade: true }]
-    // A key over several columns may leave some of them as they were, and a spared row may have been marked instead.
-    const moved = [...(written ?? Object.keys(after))].filter((name) => before[name] !== after[name])
-    return moved.length > 0
-      ? [{ ...target, operation: 'update', before, after, written: moved, cascade: true }]
-      : []
-  })
+  return afters
+}
+
+function changeOf(
+  session: Session,
+  { target: { table, object }, before, written }: Reached,
+  after: RowImage | undefined,
+): RowChange | undefined {
+  if (!after && written) throw session.fail(unrecordable('a trigger or a partition has moved them'))
+  if (!after) return { table, object, operation: 'delete', before, after: null, written: [], cascade: true }
+  // A key over several columns may leave some of them as they were, and a spared row may have been marked instead.
+  const moved = [...(written ?? Object.keys(after))].filter((name) => before[name] !== after[name])
+  if (moved.length === 0) return undefined
+  return { table, object, operation: 'update', before, after, written: moved, cascade: true }
 }

@@ -44,7 +44,8 @@ const EXPLANATIONS: Readonly<Record<string, Explanation>> = {
   '42883': UNSUPPORTED,
   '0A000': [
     'data.constraint',
-    'PostgreSQL does not support this on this table, as when the table has rules (CREATE RULE).',
+    'PostgreSQL does not support this on this table, as when a DO INSTEAD rule diverts the write.',
+    'The engine records the rows that it writes, and cannot see where such a rule puts them.',
   ],
   '55000': [
     'data.schemaDrift',

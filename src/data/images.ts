@@ -1,5 +1,5 @@
 import type { RowImage } from '../audit/event.ts'
-import type { Catalog, Column, DataObject, Field, Grant, Table } from '../catalog/model.ts'
+import type { Catalog, Column, DataObject, Field, Grant, Table, ValueType } from '../catalog/model.ts'
 import type { Change, Operation, RecordId, Row } from '../contract/data.ts'
 import { recordOf } from '../contract/json.ts'
 import type { Text } from '../db/database.ts'
@@ -34,6 +34,15 @@ export function objectsOver({ objects }: Catalog, table: Table): DataObject[] {
 
 export function keyColumns({ table, object }: Target): readonly Column[] {
   return object ? object.key.map(({ column }) => column) : table.key
+}
+
+/** Whether equal keys always have equal text, which `1.0` and `1.00`, or case-blind text, do not. */
+export function hasOneSpelling({ kind, sql }: ValueType): boolean {
+  return (
+    ['integer', 'bigint', 'uuid', 'enum', 'boolean', 'date'].includes(kind) ||
+    sql === 'text' ||
+    sql === 'character varying'
+  )
 }
 
 export function targetName({ table, object }: Target): string {

@@ -6,7 +6,8 @@ import { isObject } from '../contract/json.ts'
 import { suggestName } from '../contract/problems.ts'
 import { arrayText } from '../db/sql.ts'
 import { filterSql } from '../filter/filter.ts'
-import { allOf, invalidQuery, linkSql, relationOf } from '../filter/lens.ts'
+import { allOf, invalidQuery, relationOf } from '../filter/lens.ts'
+import { linkSql } from '../filter/links.ts'
 import { orderBy } from './ordering.ts'
 import { dropHelpers, parseRow, project, selectSql } from './projection.ts'
 import { checkCount, checkKeys } from './query-checks.ts'
@@ -101,12 +102,12 @@ export async function attachIncludes(reader: Reader, inclusions: readonly Inclus
     const ordering = orderBy(statement, view, inclusion.sort, reader.unprobed)
     const projection = project(view, inclusion.fields, linkFields(nested))
     const condition = allOf([
-      linkSql(own, 'links.value', other, `t.${other.column.sql}`),
+      linkSql(own, `links.value::${own.column.type.sql}`, other, `t.${other.column.sql}`),
       statement.shown(view.object, other, 't'),
       statement.rows(view.object, 't'),
       filterSql(statement, view.object, 't', inclusion.filter, limits.filterConditions),
     ])
-    const values = statement.bind(arrayText([...links.keys()]), `${own.column.type.sql}[]`)
+    const values = statement.bind(arrayText([...links.keys()]), 'text[]')
     const [parentKeys, source] = [
       `unnest(${values}) WITH ORDINALITY links(value, n)`,
       statement.source(view.object),

@@ -1,9 +1,14 @@
-import type { DataObject } from '../catalog/model.ts'
+import type { DataObject, ValueType } from '../catalog/model.ts'
 import { EngineError } from '../contract/errors.ts'
 import { isObject } from '../contract/json.ts'
 import { parseJson } from '../contract/result.ts'
 import type { Text } from '../db/database.ts'
 import { encodeValue } from '../filter/values.ts'
+
+/** A list that is a key comes as JSON text where an id can only be text, as in a URL. */
+export function listIn(type: ValueType, id: unknown): unknown {
+  return type.element && typeof id === 'string' && id.startsWith('[') ? (parseJson(id) ?? id) : id
+}
 
 /** An id as the texts of the key's columns. */
 export function keyOf({ name, key }: DataObject, id: unknown): Text[] {
@@ -20,7 +25,7 @@ export function keyOf({ name, key }: DataObject, id: unknown): Text[] {
     Object.keys(named).length === key.length &&
     key.every((field) => Object.hasOwn(named, field.name))
   if (complete) return key.map((field) => encodeValue(field, named[field.name]))
-  if (key.length === 1 && id !== undefined) return [encodeValue(first, id)]
+  if (key.length === 1 && id !== undefined) return [encodeValue(first, listIn(first.type, id))]
   throw new EngineError('data.invalidValue', {
     message: `That is not an id of ${name}.`,
     hint: `Give ${key.length > 1 ? 'an object with' : 'the value of'} ${key.map((field) => `"${field.name}"`).join(' and ')}.`,

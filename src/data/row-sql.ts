@@ -89,37 +89,40 @@ export function retracePlan(target: Target): SetPlan {
   })
 }
 
+export function insertSql(set: SetStatement, target: Target, { columns, stamps }: WriteShape): string {
+  const names = [...columns, ...stamps].map(({ sql }) => sql)
+  const values = [
+    ...columns.map((column, index) => set.value(index, column.type.sql)),
+    ...stamps.map(() => 'now()'),
+  ]
+  const overriding = columns.some(({ identityAlways }) => identityAlways) ? 'OVERRIDING SYSTEM VALUE' : ''
+  return `INSERT INTO ${target.table.sql} AS t ${names.length > 0 ? `(${names.join(', ')})` : ''} ${overriding}
+      SELECT ${values.join(', ')} FROM ${set.requests()} ORDER BY r.n`
+}
+
 /** Gives `after, grants`, in the order of the requests. */
 export function insertPlan(target: Target, shape: WriteShape): SetPlan {
-  const { columns, stamps, view } = shape
+  const { view } = shape
   return cached(target, view, `insert ${shapeKey(shape)}`, (set) => {
-    const names = [...columns, ...stamps].map(({ sql }) => sql)
-    const values = [
-      ...columns.map((column, index) => set.value(index, column.type.sql)),
-      ...stamps.map(() => 'now()'),
-    ]
-    const overriding = columns.some(({ identityAlways }) => identityAlways) ? 'OVERRIDING SYSTEM VALUE' : ''
-    const insert = `INSERT INTO ${target.table.sql} ${names.length > 0 ? `(${names.join(', ')})` : ''} ${overriding}
-      SELECT ${values.join(', ')} FROM ${set.requests()} ORDER BY r.n RETURNING *`
     // RETURNING cannot name the request. Inserts are never shared, so the first holds the subject's facts.
-    return `WITH t AS (${insert})
+    return `WITH t AS (${insertSql(set, target, shape)} RETURNING *)
       SELECT to_json(${imageSql(target)}) AS after, ${flagsSql(set, view)} AS grants
       FROM t, ${set.firstRequest()}`
   })
 }
 
-/** What `json` accepts but `jsonb` does not. */
-const BEYOND_JSONB = String.raw`'\\u(0000|[dD][89a-fA-F])|[eE][+-]?\d{4}'`
+/** JSON null and `1.0` do not survive parsing, so a document that is written back stays as it is. */
+function keepEqualJsonb(column: Column, text: string): string {
+  const stored = `t.${column.sql}`
+  return `CASE WHEN ${stored} = coalesce(${text}, 'null')::jsonb THEN ${stored} ELSE ${text}::jsonb END`
+}
 
-/** JSON null, spacing and `1.0` do not survive parsing, so a document that is written back stays as it is. */
-function keepEqualJson(column: Column, text: string): string {
-  const [stored, given] = [`t.${column.sql}`, `${text}::${column.type.sql}`]
-  const json = `coalesce(${text}, 'null')`
-  if (column.type.sql === 'jsonb')
-    return `CASE WHEN ${stored} = ${json}::jsonb THEN ${stored} ELSE ${given} END`
-  // Joined to the column, the text is cast only for the rows that get that far, and not as the statement is planned.
-  return `CASE WHEN concat(${stored}, ${text}) ~ ${BEYOND_JSONB} THEN ${given}
-    WHEN ${stored}::jsonb = (${json} || left(${stored}::text, 0))::jsonb THEN ${stored} ELSE ${given} END`
+export function assignmentsSql(set: SetStatement, { columns, stamps, view }: WriteShape): string {
+  const assignments = columns.map((column, index) => {
+    const keepEqual = view && column.type.sql === 'jsonb'
+    return `${column.sql} = ${keepEqual ? keepEqualJsonb(column, set.value(index, 'text')) : set.value(index, column.type.sql)}`
+  })
+  return [...assignments, ...stamps.map(({ sql }) => `${sql} = now()`)].join(', ')
 }
 
 /**
@@ -128,15 +131,8 @@ function keepEqualJson(column: Column, text: string): string {
  * A statement that calls share takes only the rows that are not locked, and that pass `sharedIf`.
  */
 export function updateSql(set: SetStatement, target: Target, shape: WriteShape, sharedIf?: string): string {
-  const { columns, stamps, view, grants } = shape
+  const { view, grants } = shape
   const key = keyColumns(target)
-  const assignments = [
-    ...columns.map((column, index) => {
-      const keepEqual = view && column.type.kind === 'json'
-      return `${column.sql} = ${keepEqual ? keepEqualJson(column, set.value(index, 'text')) : set.value(index, column.type.sql)}`
-    }),
-    ...stamps.map(({ sql }) => `${sql} = now()`),
-  ]
   const condition = allOf([
     set.keyMatch(key, 't'),
     view && grants && scopeSql(set, view, 't', grants),
@@ -148,7 +144,7 @@ export function updateSql(set: SetStatement, target: Target, shape: WriteShape, 
         FROM ${target.table.sql} t WHERE ${condition}
         FOR NO KEY UPDATE OF t${sharedIf ? ' SKIP LOCKED' : ''}) found),
     changed AS (
-      UPDATE ${target.table.sql} t SET ${assignments.join(', ')} FROM locked r
+      UPDATE ${target.table.sql} t SET ${assignmentsSql(set, shape)} FROM locked r
       WHERE ${key.map((column, index) => `${keySql(column, 't')} = r.k${index}`).join(' AND ')}
       RETURNING r.n, r.v, r.before, ${imageSql(target)} AS after, ${flagsSql(set, view)} AS grants)`
 }

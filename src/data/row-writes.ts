@@ -7,6 +7,7 @@ import { cascadingKeys, planCascades, unrecordable } from './cascades.ts'
 import { keyColumns, parseImage, type Target, targetName, textsOf } from './images.ts'
 import { type LockedRow, lockRows, type RowInput, requestsOf } from './locks.ts'
 import { deletePlan, insertPlan, rereadPlan, updatePlan, type WriteShape } from './row-sql.ts'
+import { ruledInsertPlan, updateRuled } from './ruled-writes.ts'
 import type { Session } from './session.ts'
 import { byRequest } from './statements.ts'
 
@@ -25,7 +26,7 @@ interface Returned {
   readonly grants: string
 }
 
-function miscounted(session: Session, target: Target): EngineError {
+export function miscounted(session: Session, target: Target): EngineError {
   return session.fail(
     new EngineError('data.constraint', {
       message: `The database did not write exactly the rows of ${targetName(target)} that were named.`,
@@ -70,7 +71,10 @@ export async function insertRows(
   rows: readonly (readonly Text[])[],
 ): Promise<WrittenRow[]> {
   session.reserve(rows.length)
-  const plan = insertPlan(target, shape)
+  const plan = ('hasRules' in target.table && target.table.hasRules ? ruledInsertPlan : insertPlan)(
+    target,
+    shape,
+  )
   const inputs = rows.map((values) => ({ key: [], values }))
   const returned = await session.run<Returned>(shape.view, ...plan(requestsOf(session, inputs)))
   if (returned.length !== rows.length) throw miscounted(session, target)
@@ -128,22 +132,24 @@ export async function updateRows(
 ): Promise<(WrittenRow | undefined)[]> {
   session.reserve(inputs.length)
   const settleCascades = await planUpdateCascades(session, target, shape, inputs)
-  const plan = updatePlan(target, shape)
-  const returned = await session.run<Returned & { n: string }>(
-    shape.view,
-    ...plan(requestsOf(session, inputs)),
-  )
+  const returned =
+    'hasRules' in target.table && target.table.hasRules
+      ? await updateRuled(session, target, shape, inputs)
+      : await session.run<Returned & { n: string }>(
+          shape.view,
+          ...updatePlan(target, shape)(requestsOf(session, inputs)),
+        )
   const slots = byRequest(inputs, returned)
   const found = slots.filter((row) => row !== undefined)
   if (found.length !== returned.length) throw miscounted(session, target)
   const written = await record(session, target, 'update', shape, found)
   refuseHiddenCascades(session, target, shape, written)
-  for (const change of (await settleCascades?.()) ?? []) session.changes.push(change)
+  for (const change of (await settleCascades?.())?.flat() ?? []) session.changes.push(change)
   const rows = written.values()
   return slots.map((slot) => slot && rows.next().value)
 }
 
-/** Deletes rows that were locked `FOR UPDATE`. They are recorded first, then their cascades, level by level. */
+/** Deletes rows that were locked `FOR UPDATE`. Each is recorded with its own cascades after it. */
 export async function deleteRows(
   session: Session,
   target: Target,
@@ -159,10 +165,11 @@ export async function deleteRows(
     ...plan(requestsOf(session, inputs)),
   )
   if (returned.length !== rows.length) throw miscounted(session, target)
-  for (const row of byRequest(inputs, returned)) {
+  const cascades = await settleCascades()
+  for (const [index, row] of byRequest(inputs, returned).entries()) {
     if (!row) throw miscounted(session, target)
     const before = parseImage(target.table, row.before)
     session.changes.push({ ...target, operation: 'delete', before, after: null, written: [] })
+    for (const change of cascades[index] ?? []) session.changes.push(change)
   }
-  for (const change of await settleCascades()) session.changes.push(change)
 }

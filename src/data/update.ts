@@ -15,6 +15,8 @@ import {
   columnsOf,
   forbidden,
   grantsFor,
+  isRespelt,
+  keepStoredTexts,
   readOnlyField,
   readValues,
   refusePlaceholders,
@@ -99,7 +101,7 @@ export function directShape(
   const { hooks } = session.runtime
   if (expected.size > 0 || hooks?.has(object.name, 'beforeUpdate') || hooks?.has(object.name, 'afterUpdate'))
     return undefined
-  for (const field of values.keys()) if (isGuarded(object, field)) return undefined
+  for (const field of values.keys()) if (isGuarded(object, field) || isRespelt(field)) return undefined
   const grants = coveringGrants(session, view, values.keys())
   return { view, grants, columns: columnsOf(values), stamps: stampsOf(object, 'update', values) }
 }
@@ -156,6 +158,7 @@ async function updateSeen(writer: Writer, view: View, updates: readonly Update[]
     for (const write of writes)
       write.values = await hookedValues(writer, object, write.values, write.row.image)
   }
+  for (const { values, row } of writes) keepStoredTexts(values, row.image)
   const updated: Row[] = []
   const seen = ({ image, grants }: LockedRow) => decodeGranted(object, grants, image)
   for (const run of runsOf(writes, ({ values }) => fieldList(values))) {

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import { type View, writersOf } from '../access/view.ts'
+import type { RowImage } from '../audit/event.ts'
 import type { Column, DataObject, Field, Grant } from '../catalog/model.ts'
 import type { Operation, Row } from '../contract/data.ts'
 import { EngineError } from '../contract/errors.ts'
@@ -8,7 +9,7 @@ import { valuesUnder } from '../contract/keys-in.ts'
 import type { Mask } from '../contract/policy.ts'
 import type { Text } from '../db/database.ts'
 import { unknownField } from '../filter/lens.ts'
-import { encodeValue } from '../filter/values.ts'
+import { encodeValue, holdsJson } from '../filter/values.ts'
 import { decodeFields } from './images.ts'
 
 /** The values of a write, as PostgreSQL's text. */
@@ -44,6 +45,20 @@ export function refusePlaceholders(mask: Mask | undefined, data: unknown): void 
       message: `The value for "${name}" is the placeholder of its mask, and would overwrite the real one.`,
       hint: `Leave "${name}" out.`,
     })
+  }
+}
+
+/** Whether reading a value and writing it back can change its text. A `jsonb` column is compared in SQL instead. */
+export function isRespelt({ column: { type } }: Field): boolean {
+  return holdsJson(type) && type.sql !== 'jsonb'
+}
+
+/** Spacing, `1.0` and repeated keys do not survive parsing, so a document that is written back keeps its text. */
+export function keepStoredTexts(values: Values, stored: RowImage): void {
+  for (const [field, given] of values) {
+    const text = stored[field.column.name]
+    if (!isRespelt(field) || typeof text !== 'string') continue
+    if (encodeValue(field, field.type.decode(text)) === given) values.set(field, text)
   }
 }
 

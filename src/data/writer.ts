@@ -6,7 +6,8 @@ import type { DataObject, Field } from '../catalog/model.ts'
 import type { DataAccess } from '../contract/data.ts'
 import { EngineError } from '../contract/errors.ts'
 import { arrayText } from '../db/sql.ts'
-import { allOf, linkSql } from '../filter/lens.ts'
+import { allOf } from '../filter/lens.ts'
+import { linkSql } from '../filter/links.ts'
 import type { HookName } from './hook-runner.ts'
 import { decodeImage, idOf, targetOf } from './images.ts'
 import { shownSql } from './reader.ts'
@@ -92,9 +93,9 @@ export async function checkRelations(session: Session, view: View, writes: reado
     const { object: parent, field: target } = field.relation
     const parentView = view.profile.view(parent)
     const statement = new SingleStatement(session.viewer)
-    const values = statement.bind(arrayText([...texts]), `${field.column.type.sql}[]`)
+    const values = statement.bind(arrayText([...texts]), 'text[]')
     const found = allOf([
-      linkSql(field, 'wanted.value', target, `t.${target.column.sql}`),
+      linkSql(field, `wanted.value::${field.column.type.sql}`, target, `t.${target.column.sql}`),
       parentView?.fields.has(target.name) ? shownSql(statement, parentView, target, 't') : 'FALSE',
       readScopeSql(statement, parentView, 't'),
     ])

@@ -1,7 +1,7 @@
 import type { DataObject, Field, Relation } from '../catalog/model.ts'
 import { EngineError } from '../contract/errors.ts'
 import { suggestName } from '../contract/problems.ts'
-import { comparableSql } from './values.ts'
+import { linkSql } from './links.ts'
 
 /** How a value in a filter becomes PostgreSQL's text. */
 export interface Operand {
@@ -87,17 +87,6 @@ export function allOf(conditions: readonly (string | undefined)[]): string {
 
 export function anyOf(conditions: readonly string[]): string {
   return conditions.length > 1 ? `(${conditions.join(' OR ')})` : (conditions[0] ?? 'FALSE')
-}
-
-const NUMERIC = new Set(['integer', 'bigint', 'decimal'])
-
-/** A relation needs no foreign key, so its two sides may be of types that only compare as text. */
-export function linkSql(own: Field, ownSql: string, other: Field, otherSql: string): string {
-  const [a, b] = [own.column.type, other.column.type]
-  if (a.sql === b.sql) return `${comparableSql(b, otherSql)} = ${comparableSql(a, ownSql)}`
-  const comparable =
-    (a.kind === 'string' && b.kind === 'string') || (NUMERIC.has(a.kind) && NUMERIC.has(b.kind))
-  return comparable ? `${otherSql} = ${ownSql}` : `${otherSql}::text = ${ownSql}::text`
 }
 
 /** The condition that joins the visible rows of a relation, as `to`, to the row `from`. */

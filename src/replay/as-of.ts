@@ -1,13 +1,15 @@
 import { IS_ROW_SQL } from '../audit/classify.ts'
 import type { RowImage } from '../audit/event.ts'
 import { latestPruning } from '../audit/maintenance.ts'
+import { trailSql } from '../audit/selection.ts'
 import { EVENT_COLUMNS, type EventRow, parseEvent, type Source } from '../audit/stored-event.ts'
 import type { Catalog, DataObject } from '../catalog/model.ts'
 import { EngineError } from '../contract/errors.ts'
 import { targetOf } from '../data/images.ts'
 import { arrayText } from '../db/sql.ts'
 import { currentRows } from './known-rows.ts'
-import { recordedNames, rowChangeOf } from './records.ts'
+import { movesKey, recordedNames, rowChangeOf } from './records.ts'
+import { trailOf } from './trail.ts'
 
 /** A row as the last change up to `time` left it, or as the next one found it, or else as it is now. */
 export async function imageAsOf(
@@ -26,19 +28,30 @@ export async function imageAsOf(
   // Read first: if the row changes meanwhile, its event is found below.
   const current = (await currentRows(db, object, [objectId])).get(objectId)
   const target = targetOf(object)
+  const trail = await trailOf(db, catalog, target, objectId)
   const nearest = async (comparison: string, direction: string) => {
+    const values = [arrayText(recordedNames(catalog, target)), time]
+    const ofRecord = trailSql(trail, (value) => `$${values.push(value)}`)
     const [row] = await db.query<EventRow>(
       `SELECT ${EVENT_COLUMNS} FROM unnest($1::text[]) name, LATERAL (
-         SELECT * FROM ${db.table('audit')} WHERE object = name AND object_id = $2 AND ${IS_ROW_SQL}
-           AND ts ${comparison} $3 ORDER BY id ${direction} LIMIT 1) event
+         SELECT * FROM ${db.table('audit')} WHERE object = name AND ${ofRecord} AND ${IS_ROW_SQL}
+           AND ts ${comparison} $2 ORDER BY id ${direction} LIMIT 1) event
        ORDER BY id ${direction} LIMIT 1`,
-      [arrayText(recordedNames(catalog, target)), objectId, time],
+      values,
     )
-    return row && rowChangeOf(target, parseEvent(row))
+    if (!row) return undefined
+    const change = rowChangeOf(target, parseEvent(row))
+    const left = movesKey(change) && !trail.arrivals.includes(row.id)
+    return {
+      before:
+        change.operation === 'create' || !trail.objectIds.includes(row.objectId!)
+          ? null
+          : (change.before ?? undefined),
+      after: change.operation === 'delete' || left ? null : (change.after ?? undefined),
+    }
   }
   const last = await nearest('<=', 'DESC')
-  if (last?.operation === 'delete' || last?.after) return last.after
+  if (last?.after !== undefined) return last.after
   const next = await nearest('>', 'ASC')
-  if (!next) return current ?? null
-  return next.operation === 'create' ? null : (next.before ?? undefined)
+  return next ? next.before : (current ?? null)
 }

@@ -4,11 +4,12 @@ import type { RowImage } from '../audit/event.ts'
 import type { Source } from '../audit/stored-event.ts'
 import { groupBy } from '../catalog/group-by.ts'
 import type { DataObject, Grant } from '../catalog/model.ts'
-import { parseImage, type RowChange, targetOf, textsSql } from '../data/images.ts'
+import { keyColumns, parseImage, type RowChange, targetOf, textsSql } from '../data/images.ts'
 import type { Session } from '../data/session.ts'
 import { grantsOverImages } from '../data/shown-changes.ts'
+import { keySql } from '../data/statements.ts'
 import { arrayText } from '../db/sql.ts'
-import { keyTextsOf, rowIdOf } from './records.ts'
+import { keyPartsSql } from './records.ts'
 
 export function sessionSource(session: Session): Source {
   return { table: (name) => session.runtime.db.table(name), query: (...args) => session.query(...args) }
@@ -22,14 +23,14 @@ export async function currentRows(
 ): Promise<Map<string, RowImage>> {
   if (objectIds.length === 0 || object.key.length === 0) return new Map()
   const { table } = object
-  const match = object.key.map(({ column }, index) => `t.${column.sql} = (k->>${index})::${column.type.sql}`)
-  const rows = await db.query<{ image: string }>(
-    `SELECT to_json(${textsSql(table.columns, 't')}) AS image
-     FROM jsonb_array_elements($1::jsonb) k JOIN ${table.sql} t ON ${match.join(' AND ')}`,
-    [JSON.stringify(objectIds.map((objectId) => keyTextsOf(object, objectId)))],
+  const key = keyColumns(targetOf(object))
+  const match = keyPartsSql(key, 'wanted.id').map((part, at) => `${keySql(key[at]!, 't')} = ${part}`)
+  const rows = await db.query<{ id: string; image: string }>(
+    `SELECT wanted.id, to_json(${textsSql(table.columns, 't')}) AS image
+     FROM unnest($1::text[]) wanted (id) JOIN ${table.sql} t ON ${match.join(' AND ')}`,
+    [arrayText(objectIds)],
   )
-  const images = rows.map(({ image }) => parseImage(table, image))
-  return new Map(images.map((image) => [rowIdOf(targetOf(object), image)!, image]))
+  return new Map(rows.map(({ id, image }) => [id, parseImage(table, image)]))
 }
 
 /** Each row as it is now or, failing that, as it was deleted. */

@@ -3,7 +3,8 @@ import type { Catalog, DataObject, Table } from '../catalog/model.ts'
 import { keyColumns, targetOf } from '../data/images.ts'
 import type { Database, Queryable, Text } from '../db/database.ts'
 import { arrayText, quoteText } from '../db/sql.ts'
-import { recordedNames } from './records.ts'
+import { keyPartsSql, recordedNames } from './records.ts'
+import { newKeySql } from './trail.ts'
 
 /** The rows of one table that have changed since a point in the audit, as they were there. */
 interface Overlay {
@@ -98,14 +99,12 @@ export class PastTables {
       UNION ALL SELECT ${typed} FROM ${overlay.name} t WHERE "$existed")`
   }
 
-  /** A column that snapshots lack keeps today's value. A redacted row counts as absent. */
+  /** A column that snapshots lack keeps today's value. A redacted row counts as absent, as does one that had another key. */
   async #rollBack(object: DataObject, overlay: Overlay): Promise<void> {
     const { table } = object
     const key = keyColumns(targetOf(object))
-    const keyValues = key.map(
-      ({ type }, index) =>
-        `(${key.length > 1 ? `e.object_id::jsonb->>${index}` : 'e.object_id'})::${type.sql}`,
-    )
+    const keyValues = key.map((_, at) => `e.k${at}`)
+    const newKey = newKeySql(key, 'e')
     const values = table.columns.map((column) => {
       const name = quoteText(column.name)
       return (
@@ -115,11 +114,15 @@ export class PastTables {
     })
     const isRow = key.map(({ sql }, index) => `t.${sql} = ${keyValues[index]}`).join(' AND ')
     const [found] = await this.#tx.query<{ incomplete: string }>(
-      `WITH e AS (
-         SELECT DISTINCT ON (object_id) object_id, before,
-           before IS NULL AND action <> 'create' AND strpos(coalesce(meta::text, ''), '"redacted"') = 0 AS incomplete
-         FROM ${this.#db.table('audit')} WHERE id >= $1 AND id < $2 AND object = ANY ($3::text[]) AND ${IS_ROW_SQL}
-         ORDER BY object_id, id
+      `WITH events AS (
+         SELECT * FROM ${this.#db.table('audit')} WHERE id >= $1 AND id < $2 AND object = ANY ($3::text[]) AND ${IS_ROW_SQL}
+       ), e AS (
+         SELECT DISTINCT ON (${keyValues.join(', ')}) * FROM (
+           SELECT ${keyPartsSql(key, 'object_id').join(', ')}, id, false AS arrives, before,
+             before IS NULL AND action <> 'create' AND strpos(coalesce(meta::text, ''), '"redacted"') = 0 AS incomplete
+           FROM events
+           UNION ALL SELECT ${newKey.parts.join(', ')}, id, true, NULL, false FROM events e WHERE ${newKey.written}
+         ) e (${key.map((_, at) => `k${at}`).join(', ')}) ORDER BY ${keyValues.join(', ')}, id, arrives
        ), superseded AS (DELETE FROM ${overlay.name} t USING e WHERE ${isRow}
        ), restored AS (
          INSERT INTO ${overlay.name} SELECT e.before IS NOT NULL, ${values.join(', ')} FROM e LEFT JOIN ${table.sql} t ON ${isRow}

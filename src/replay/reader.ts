@@ -18,6 +18,7 @@ import { decodeEvent, decodeRecorded, decodeRecordedFields } from './decode-even
 import { currentRows, grantsOverPast } from './known-rows.ts'
 import { objectIdFor, requireReplay, targetNamed } from './records.ts'
 import { fieldsShownBy } from './row-sight.ts'
+import { trailOf } from './trail.ts'
 import { readUndoings } from './undone.ts'
 import { visibleEvents } from './visible-events.ts'
 
@@ -129,7 +130,9 @@ export class Reader implements AuditReader {
     if (objectId === undefined) return filter
     const target = targetNamed(this.#catalog, filter.object ?? null)
     const known = !this.#viewer || (target?.object && this.#reads(target.object))
-    return { ...filter, objectId: await objectIdFor(this.#db, known ? target : undefined, objectId) }
+    const keyed = known ? target : undefined
+    const id = await objectIdFor(this.#db, keyed, objectId)
+    return { ...filter, objectId: await trailOf(this.#db, this.#catalog, keyed, id, filter.kind === 'call') }
   }
 
   async *#scan(selection: Selection, scan: ScanOptions): AsyncGenerator<AuditEvent[]> {

@@ -1,11 +1,12 @@
 import type { RowImage } from '../audit/event.ts'
 import type { StoredEvent } from '../audit/stored-event.ts'
-import type { Catalog, Column, DataObject } from '../catalog/model.ts'
+import type { Catalog, Column } from '../catalog/model.ts'
 import type { Operation } from '../contract/data.ts'
 import { EngineError, invalidRequest } from '../contract/errors.ts'
 import { isObject } from '../contract/json.ts'
 import { parseJson } from '../contract/result.ts'
 import { keyColumns, objectIdOf, type RowChange, type Target, targetOf, textsOf } from '../data/images.ts'
+import { listIn } from '../data/record-id.ts'
 import type { DataRuntime } from '../data/session.ts'
 import type { Queryable } from '../db/database.ts'
 import { sqlErrorOf } from '../db/failures.ts'
@@ -43,9 +44,17 @@ export function rowIdOf(target: Target, image: RowImage): string | undefined {
   return objectIdOf(textsOf(keyColumns(target), image))
 }
 
-/** The texts of the key that an event's `objectId` stands for. */
-export function keyTextsOf(object: DataObject, objectId: string): string[] {
-  return object.key.length > 1 ? (JSON.parse(objectId) as string[]) : [objectId]
+/** Whether an update gave its row another key, as only a foreign key or an undo can. */
+export function movesKey(change: RowChange): boolean {
+  const { before, after } = change
+  return before !== null && after !== null && rowIdOf(change, before) !== rowIdOf(change, after)
+}
+
+/** Each part of the key that the text `objectId` stands for, in its column's type. */
+export function keyPartsSql(key: readonly Column[], objectId: string): string[] {
+  return key.map(
+    ({ type }, at) => `(${key.length > 1 ? `${objectId}::jsonb->>${at}` : objectId})::${type.sql}`,
+  )
 }
 
 export function requireReplay({ settings }: Pick<DataRuntime, 'settings'>): void {
@@ -90,7 +99,7 @@ function keyParts(names: readonly string[], id: unknown): unknown[] | undefined 
 
 function keyText({ type }: Column, value: unknown): string | undefined {
   try {
-    return value === null || value === undefined ? undefined : type.encode(value)
+    return value === null || value === undefined ? undefined : type.encode(listIn(type, value))
   } catch {
     if (Number.isSafeInteger(value)) return String(value as number)
     return typeof value === 'string' && !value.includes('\0') ? value : undefined

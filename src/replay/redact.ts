@@ -2,6 +2,7 @@ import { newCallId } from '../audit/origin.ts'
 import { IS_ROW_SQL } from '../audit/classify.ts'
 import { eraseEvents } from '../audit/erase.ts'
 import { checkpoint } from '../audit/seal.ts'
+import { type Trail, trailSql } from '../audit/selection.ts'
 import type { Catalog } from '../catalog/model.ts'
 import type { ApprovalRecord, ApprovalsBackend } from '../contract/approval.ts'
 import type { Maintenance, Redaction } from '../contract/evidence.ts'
@@ -12,8 +13,10 @@ import { arrayText } from '../db/sql.ts'
 import { evidenceOf } from '../guardrails/approval-gate.ts'
 import { postgresApprovals } from '../guardrails/approval-store.ts'
 import { changesOf } from '../guardrails/preview.ts'
+import { currentRows } from './known-rows.ts'
 import { type CallPlace, eraseLeftovers, redactedResult } from './leftovers.ts'
 import { objectIdFor, recordedNames, rowIdOf } from './records.ts'
+import { trailOf } from './trail.ts'
 
 const LONG_WORK = { isolation: 'read committed', unlimited: true } as const
 
@@ -33,13 +36,19 @@ export async function redact(
   const backend = settings.approvals.backend ?? postgresApprovals(db)
   // Only what is sealed is erased, so that the sealer never has to allow for a redaction.
   const { lastEventId } = await checkpoint(db)
-  const record = { names: recordedNames(catalog, target), objectId, lastEventId }
+  const trail = await db.transaction(
+    (tx) => trailOf({ table: db.table, query: tx.query.bind(tx) }, catalog, target, objectId, true),
+    LONG_WORK,
+  )
+  const record = { names: recordedNames(catalog, target), trail, lastEventId }
 
   const own = await findTraces(db, record, [])
   const keys = new Set(own.flatMap(({ approvalKey }) => approvalKey ?? []))
+  const current = target.object && (await currentRows(db, target.object, [objectId])).get(objectId)
+  const spellings = [...trail.objectIds, current && rowIdOf(target, current)]
   const entries = await findEntries(
     backend,
-    (entry) => keys.has(entry.approvalKey) || concerns(catalog, target, objectId, entry),
+    (entry) => keys.has(entry.approvalKey) || concerns(catalog, target, spellings, entry),
   )
   for (const { approvalKey } of entries) keys.add(approvalKey)
   const traces = keys.size > 0 ? await findTraces(db, record, [...keys]) : own
@@ -65,23 +74,25 @@ export async function redact(
 /** The record's row events, and all other events of the calls that touched it or are under one of its approvals. */
 function findTraces(
   db: Database,
-  { names, objectId, lastEventId }: { names: readonly string[]; objectId: string; lastEventId: string },
+  { names, trail, lastEventId }: { names: readonly string[]; trail: Trail; lastEventId: string },
   approvalKeys: readonly string[],
 ): Promise<Trace[]> {
   const member = (name: string) => `CASE WHEN strpos(meta::text, '"${name}":"') > 0
     THEN substring(meta::text FROM '.*"${name}":"([0-9a-f-]+)"') END`
+  const values = [arrayText(names), lastEventId, arrayText(approvalKeys)]
+  const ofRecord = `object = ANY ($1::text[]) AND ${trailSql(trail, (value) => `$${values.push(value)}`)}`
   return db.transaction(
     (tx) =>
       tx.query<Trace>(
-        `WITH touched AS (SELECT call_id::text FROM ${db.table('audit')} WHERE object = ANY ($1::text[]) AND object_id = $2)
+        `WITH touched AS (SELECT call_id::text FROM ${db.table('audit')} WHERE ${ofRecord})
          SELECT id, call_id AS "callId", run_id AS "runId", tenant_id AS "tenantId", ${member('approvalKey')} AS "approvalKey"
-         FROM ${db.table('audit')} WHERE id <= $3 AND CASE
-           WHEN ${IS_ROW_SQL} THEN object = ANY ($1) AND object_id = $2
+         FROM ${db.table('audit')} WHERE id <= $2 AND CASE
+           WHEN ${IS_ROW_SQL} THEN ${ofRecord}
            WHEN starts_with(action, 'audit.') THEN false
            ELSE call_id::text IN (TABLE touched) OR ${member('repeatOf')} IN (TABLE touched)
-             OR ${member('approvalKey')} = ANY ($4::text[]) END
+             OR ${member('approvalKey')} = ANY ($3::text[]) END
          ORDER BY id + 0`,
-        [arrayText(names), objectId, lastEventId, arrayText(approvalKeys)],
+        values,
         { unprepared: true },
       ),
     LONG_WORK,
@@ -99,10 +110,17 @@ async function findEntries(backend: ApprovalsBackend, test: (entry: ApprovalReco
   return entries
 }
 
-function concerns(catalog: Catalog, target: Target, objectId: string, entry: ApprovalRecord): boolean {
+function concerns(
+  catalog: Catalog,
+  target: Target,
+  spellings: readonly unknown[],
+  entry: ApprovalRecord,
+): boolean {
   const { preview } = evidenceOf(entry)
   return (preview ? changesOf(catalog, preview) : []).some(
-    ({ table, before, after }) => table === target.table && rowIdOf(target, (before ?? after)!) === objectId,
+    ({ table, before, after }) =>
+      table === target.table &&
+      [before, after].some((image) => image && spellings.includes(rowIdOf(target, image))),
   )
 }
 

@@ -4,9 +4,12 @@ import type { Viewer } from '../access/viewer.ts'
 import { IS_ROW_SQL } from '../audit/classify.ts'
 import type { Selection } from '../audit/selection.ts'
 import type { Source } from '../audit/stored-event.ts'
-import { SingleStatement } from '../data/statements.ts'
+import { keyColumns, targetOf } from '../data/images.ts'
+import { keySql, SingleStatement } from '../data/statements.ts'
 import { quoteText } from '../db/sql.ts'
-import { anyOf, linkSql } from '../filter/lens.ts'
+import { anyOf } from '../filter/lens.ts'
+import { linkSql } from '../filter/links.ts'
+import { keyPartsSql } from './records.ts'
 
 /**
  * Has the database drop the row events of `views` that are surely out of the viewer's scope. This only saves
@@ -28,7 +31,8 @@ export function sieve(db: Source, viewer: Viewer, selection: Selection, views: r
 }
 
 function mayShowSql(statement: SingleStatement, view: View, event: string): string {
-  const { table, key } = view.object
+  const { table } = view.object
+  const key = keyColumns(targetOf(view.object))
   const mayRead = `((${readScopeSql(statement, view, 't')}) OR ${lostParentSql(statement, view, 't')})`
   const columns = table.columns.map(
     ({ name, sql, type }) => `(image->>${quoteText(name)})::${type.sql} AS ${sql}`,
@@ -36,10 +40,9 @@ function mayShowSql(statement: SingleStatement, view: View, event: string): stri
   const inSnapshot = `EXISTS (SELECT FROM (
     SELECT ${columns.join(', ')} FROM (VALUES (before), (coalesce(after, changes))) sides (image)
     WHERE image IS NOT NULL) t WHERE ${mayRead})`
-  const sameKey = key.map(({ column }, index) => {
-    const text = key.length > 1 ? `${event}.object_id::jsonb->>${index}` : `${event}.object_id`
-    return `t.${column.sql} = (${text})::${column.type.sql}`
-  })
+  const sameKey = keyPartsSql(key, `${event}.object_id`).map(
+    (part, at) => `${keySql(key[at]!, 't')} = ${part}`,
+  )
   const outOfScopeNow = `EXISTS (SELECT FROM ${table.sql} t
     WHERE ${sameKey.join(' AND ') || 'false'} AND ${mayRead} IS NOT TRUE)`
   return `CASE WHEN before IS NOT NULL OR (action = 'create' AND changes IS NOT NULL) THEN ${inSnapshot}

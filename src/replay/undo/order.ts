@@ -4,7 +4,7 @@ import type { Column, ForeignKey, Table } from '../../catalog/model.ts'
 import type { Operation } from '../../contract/data.ts'
 import { type RowChange, targetName } from '../../data/images.ts'
 import { runsOf } from '../../data/writer.ts'
-import { rowIdOf } from '../records.ts'
+import { movesKey, rowIdOf } from '../records.ts'
 
 /** A row of a cycle of tables is put back in two steps. */
 export interface ReversedChange extends RowChange {
@@ -32,18 +32,19 @@ interface Stretch {
  * row; this departs from that order only where no constraint can tell.
  */
 export function reversalOrder(changes: readonly RowChange[]): Batch[] {
-  return stretchesOf(changes)
+  return sectionsOf(changes)
+    .flatMap(stretchesOf)
     .reverse()
     .flatMap(({ operation, rows, cascades, updates }) => {
       if (operation === 'create') return [...updateBatches(updates), ...childrenFirst(rows)]
       if (operation === 'delete')
-        return [...parentsFirst(rows), ...updateBatches(cascades), ...updateBatches(updates)]
+        return [...parentsFirst(rows), ...cascadeBatches(cascades), ...updateBatches(updates)]
       // Of a stretch of updates, only the last statement can have cascaded.
       const statements = runsOf(rows, (change) =>
         JSON.stringify([targetName(change), change.written.toSorted()]),
       )
       const cause = cascades.length > 0 ? statements.pop()! : []
-      return [cause, cascades, statements.flat()].flatMap(updateBatches)
+      return [...updateBatches(cause), ...cascadeBatches(cascades), ...updateBatches(statements.flat())]
     })
 }
 
@@ -52,6 +53,19 @@ export function changedColumns({ table, written, before, after }: RowChange): Co
   return table.columns.filter(
     ({ name, generated }) => !generated && written.includes(name) && before?.[name] !== after?.[name],
   )
+}
+
+/** Sets apart each delete that changed what other rows are known by, since no other change can pass it. */
+function sectionsOf(changes: readonly RowChange[]): RowChange[][] {
+  let causes = 0
+  const writes = runsOf(changes, ({ cascade }) => String(cascade ? causes : ++causes))
+  const renames = (change: RowChange) =>
+    movesKey(change) ||
+    change.table.referencedBy.some(({ parentColumns }) =>
+      parentColumns.some(({ name }) => change.written.includes(name)),
+    )
+  const isApart = (write: RowChange[]) => write[0]!.operation === 'delete' && write.some(renames)
+  return runsOf(writes, (write) => (isApart(write) ? String(++causes) : '')).map((run) => run.flat())
 }
 
 function stretchesOf(changes: readonly RowChange[]): Stretch[] {
@@ -84,12 +98,15 @@ function updateBatches(updates: readonly RowChange[]): Batch[] {
     pending.clear()
   }
   for (const change of updates.toReversed()) {
-    const row = `${change.table.label} ${rowIdOf(change, change.before!) ?? `#${batches.length} ${pending.size}`}`
-    const later = pending.get(row)
-    const alone = changedColumns(change).some(({ unique }) => unique)
+    const keyless = `#${batches.length} ${pending.size}`
+    const rowAt = (image: RowImage) => `${change.table.label} ${rowIdOf(change, image) ?? keyless}`
+    const later = pending.get(rowAt(change.after!))
+    // What a foreign key set goes back to a parent's value that no other row can have meanwhile.
+    const alone = !change.cascade && changedColumns(change).some(({ unique }) => unique)
     const folded = later && !alone ? fold(change, later) : undefined
     if (alone || (later && !folded)) flush()
-    pending.set(row, folded ?? change)
+    pending.delete(rowAt(change.after!))
+    pending.set(rowAt(change.before!), folded ?? change)
     if (alone) flush()
   }
   flush()
@@ -121,6 +138,19 @@ function shapeOf(change: RowChange): string {
 /** The foreign keys from a table to others of `tables`. One statement can write rows that refer to each other. */
 function keysInto(table: Table, tables: ReadonlyMap<Table, unknown>): ForeignKey[] {
   return table.references.filter(({ parent }) => parent !== table && tables.has(parent))
+}
+
+/** A parent goes back first, and takes along the rows that followed it. */
+function cascadeBatches(cascades: readonly RowChange[]): Batch[] {
+  const waiting = groupBy(cascades, ({ table }) => table)
+  const batches: Batch[] = []
+  while (waiting.size > 0) {
+    const tables = [...waiting]
+    const [table, rows] = tables.find(([next]) => keysInto(next, waiting).length === 0) ?? tables[0]!
+    waiting.delete(table)
+    batches.push(...updateBatches(rows))
+  }
+  return batches
 }
 
 function childrenFirst(creates: readonly RowChange[]): Batch[] {

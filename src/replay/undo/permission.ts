@@ -7,7 +7,7 @@ import type { RowChange } from '../../data/images.ts'
 import type { Session } from '../../data/session.ts'
 import { SingleStatement } from '../../data/statements.ts'
 import { arrayText } from '../../db/sql.ts'
-import { linkSql } from '../../filter/lens.ts'
+import { linkSql } from '../../filter/links.ts'
 import { grantsOverPast, sessionSource } from '../known-rows.ts'
 import { type Batch, changedColumns } from './order.ts'
 
@@ -76,9 +76,11 @@ function coversReversal({ object }: View, grant: Grant, change: RowChange, image
   if (change.operation === 'create') return true
   const fields = [...object.fields.values()]
   if (change.operation === 'update') {
+    // No grant lists a key, which only follows its parent.
+    const follows = (field: Field) => field.stamp || (object.key.includes(field) && field !== object.tenant)
     return changedColumns(change).every((column) =>
       fields.some(
-        (field) => field.column === column && (field.stamp || covers(object, grant, 'update', field)),
+        (field) => field.column === column && (follows(field) || covers(object, grant, 'update', field)),
       ),
     )
   }

@@ -5,10 +5,10 @@ import type { Column, Grant } from '../../catalog/model.ts'
 import type { UndoConflict } from '../../contract/evidence.ts'
 import { idOf, keyColumns, type RowChange, type Target, targetName, textsOf } from '../../data/images.ts'
 import { type LockedRow, lockRows } from '../../data/locks.ts'
-import { deleteRows, insertRows, updateRows } from '../../data/row-writes.ts'
+import { deleteRows, insertRows, miscounted, updateRows } from '../../data/row-writes.ts'
 import type { Session } from '../../data/session.ts'
 import { arrayText } from '../../db/sql.ts'
-import { rowIdOf } from '../records.ts'
+import { movesKey, rowIdOf } from '../records.ts'
 import { fieldsShownBy } from '../row-sight.ts'
 import { reverseKeyless } from './keyless.ts'
 import { type Batch, changedColumns } from './order.ts'
@@ -43,25 +43,30 @@ export class Reversal {
   async reverse(batch: Batch): Promise<void> {
     const [{ table, object, operation, relinks }] = batch
     const target = { table, object }
-    const key = keyColumns(target)
-    if (key.length === 0 && operation !== 'delete') {
+    if (keyColumns(target).length === 0 && operation !== 'delete') {
       if (!(await reverseKeyless(this.#session, batch))) this.#conflict(batch[0], 'changed')
       return
     }
     const recorded = batch.map(({ before, after }) => (after ?? before)!)
-    const inputs = recorded.map((image) => ({ key: textsOf(key, image) }))
-    const locked = key.length > 0 ? await lockRows(this.#session, target, inputs, { strength: 'UPDATE' }) : []
-    const rows = new Map(locked.map((row) => [row.index, row]))
+    let rows = await this.#lock(target, recorded)
+    if (batch.some((change) => change.cascade && movesKey(change))) {
+      // Reversing an ON UPDATE CASCADE's cause has taken its rows back to their old keys.
+      const returned = await this.#lock(
+        target,
+        batch.map(({ before }) => before!),
+      )
+      rows = new Map([...returned, ...rows])
+    }
     const images = batch.map(
       ({ linked }, index) => (operation === 'delete' ? linked : rows.get(index)?.image) ?? recorded[index]!,
     )
     const grants = await authorize(this.#session, batch, images, this.#unlinked)
     if (relinks) this.#unlinked = []
-    for (const { linked, ...change } of batch) if (linked) this.#unlinked.push({ ...change, before: linked })
+    for (const change of batch) if (change.linked) this.#unlinked.push({ ...change, before: change.linked })
 
     const steps = batch.flatMap((change, index): Step[] => {
       const row = rows.get(index)
-      if (this.#conflicts.has(conflictKey(change))) return []
+      if (this.#conflicts.size > 0 && this.#conflicts.has(conflictKey(change))) return []
       if ((operation === 'delete') === (row === undefined)) return [{ change, row, grants: grants[index]! }]
       this.#conflict(change, row ? 'exists' : 'deleted')
       return []
@@ -70,6 +75,14 @@ export class Reversal {
     if (operation === 'delete') await this.#putBack(target, steps)
     else if (operation === 'update') await this.#restoreFields(target, steps as Present[])
     else await this.#remove(target, steps as Present[])
+  }
+
+  /** The rows that have the keys of `images`, by position. */
+  async #lock(target: Target, images: readonly RowImage[]): Promise<Map<number, LockedRow>> {
+    const key = keyColumns(target)
+    const inputs = images.map((image) => ({ key: textsOf(key, image) }))
+    const locked = key.length > 0 ? await lockRows(this.#session, target, inputs, { strength: 'UPDATE' }) : []
+    return new Map(locked.map((row) => [row.index, row]))
   }
 
   /** Names only the fields that `grants` show, and no row of a table that is no object. */
@@ -113,15 +126,16 @@ export class Reversal {
       if (conflicting.length > 0) this.#conflict(change, 'changed', conflicting, grants)
       // A stamp that a later write has moved stays.
       const columns = changed.filter((column) => !moved.includes(column))
-      return conflicting.length === 0 && columns.length > 0 ? [{ columns, before: change.before! }] : []
+      return conflicting.length === 0 && columns.length > 0 ? [{ columns, row, before: change.before! }] : []
     })
     for (const group of groupBy(writes, ({ columns }) => columns.map(({ sql }) => sql).join()).values()) {
       const [{ columns }] = group
-      const inputs = group.map(({ before }) => ({
-        key: textsOf(keyColumns(target), before),
+      const inputs = group.map(({ row, before }) => ({
+        key: textsOf(keyColumns(target), row.image),
         values: textsOf(columns, before),
       }))
-      await updateRows(this.#session, target, { columns, stamps: [] }, inputs)
+      const written = await updateRows(this.#session, target, { columns, stamps: [] }, inputs)
+      if (written.includes(undefined)) throw miscounted(this.#session, target)
     }
   }
 
@@ -143,14 +157,14 @@ export class Reversal {
     if (untouched.length === 0) return
 
     const { changes } = this.#session
-    const written = changes.length + untouched.length
+    const earlier = changes.length
     await deleteRows(
       this.#session,
       target,
       untouched.map(({ row }) => row),
     )
     // Whatever a foreign key has taken along was attached since, by someone else.
-    const cascaded = changes.slice(written)
+    const cascaded = changes.slice(earlier).filter(({ cascade }) => cascade)
     if (cascaded.length === 0) return
     const parents = untouched.filter(referencedBy(target, cascaded))
     for (const { change } of parents.length > 0 ? parents : untouched) this.#conflict(change, 'referenced')

@@ -37,7 +37,13 @@ export const OBJECT = { type: 'string', description: 'A name from list_objects.'
 export const ID = {
   description:
     "The key's value, or an object of the key's fields when there are several. Send large numbers as text.",
-  anyOf: [{ type: 'string' }, { type: 'number' }, { type: 'boolean' }, { type: 'object' }],
+  anyOf: [
+    { type: 'string' },
+    { type: 'number' },
+    { type: 'boolean' },
+    { type: 'object' },
+    { type: 'array', items: {} },
+  ],
 }
 
 export const WRITE_OPTIONS = {

@@ -119,8 +119,7 @@ export const batchRecords = defineBuiltin<{ operations: BatchOperation[] }>({
   async run({ operations }, work) {
     this.checkSize?.(work.call, { operations })
     for (const [index, operation] of operations.entries()) checkOperation(operation, index)
-    const reviewed = work.call.services.policies.covering('delete_record').some(({ review }) => review)
-    const outcomes = await work.access.write(() => runBatch(work.access, operations, reviewed))
+    const outcomes = await work.access.write(() => runBatch(work.access, operations))
     work.parts = outcomes
     const count = (op: Operation) => operations.filter((operation) => operation.op === op).length
     return {

@@ -1,0 +1,52 @@
+import { keyColumns, type Target, textsOf, textsSql } from './images.ts'
+import { lockRows, type RowInput, requestsOf } from './locks.ts'
+import { assignmentsSql, insertSql, shapeKey, type WriteShape } from './row-sql.ts'
+import type { Session } from './session.ts'
+import { planCache, type SetPlan, setPlan } from './statements.ts'
+
+// A table with rules (CREATE RULE) cannot be written inside WITH. These leave `grants` empty, since its rows are
+// read again in any case, for what the rules did to them.
+
+const plans = planCache<SetPlan>()
+
+export function ruledInsertPlan(target: Target, shape: WriteShape): SetPlan {
+  const image = textsSql(target.table.columns, 't')
+  return plans(target.object ?? target.table, `insert ${shapeKey(shape)}`, () =>
+    setPlan((set) => `${insertSql(set, target, shape)} RETURNING to_json(${image}) AS after, '' AS grants`),
+  )
+}
+
+/** A DO INSTEAD rule, even one that does not apply, forbids RETURNING too. So rows are read before and after. */
+export async function updateRuled(
+  session: Session,
+  target: Target,
+  shape: WriteShape,
+  inputs: readonly RowInput[],
+) {
+  const { table } = target
+  const { view, grants, columns } = shape
+  const key = keyColumns(target)
+  const locked = await lockRows(session, target, inputs, { strength: 'NO KEY UPDATE', view })
+  const rows = locked.filter((row) => !grants || grants.some((grant) => row.grants.includes(grant)))
+  const granted = rows.map(({ index }) => inputs[index] as RowInput)
+  const plan = plans(view ?? target.object ?? table, `update ${shapeKey(shape)}`, () =>
+    setPlan(
+      (set) => `UPDATE ${table.sql} t SET ${assignmentsSql(set, shape)}
+        FROM ${set.requests(table.keyIsUnique)} WHERE ${set.keyMatch(key, 't')}`,
+    ),
+  )
+  await session.run(view, ...plan(requestsOf(session, granted)))
+
+  const keysNow = granted.map((input) => ({
+    key: key.map((column, at) => input.values?.[columns.indexOf(column)] ?? input.key[at] ?? null),
+  }))
+  const again = await lockRows(session, target, keysNow, { strength: 'NO KEY UPDATE' })
+  const afters = new Map(again.map((row) => [row.index, row]))
+  return rows.flatMap(({ index, place, image }, at) => {
+    const after = afters.get(at)
+    // A row that is still in its place was not written.
+    if (!after || after.place === place) return []
+    const json = (side: typeof image) => JSON.stringify(textsOf(table.columns, side))
+    return { n: String(index + 1), before: json(image), after: json(after.image), grants: '' }
+  })
+}

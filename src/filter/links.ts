@@ -1,0 +1,49 @@
+import type { Field, ValueType } from '../catalog/model.ts'
+import { comparableSql } from './values.ts'
+
+const UUID = '^[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}$'
+const WHOLE = '^(0|-?[1-9][0-9]{0,18})$'
+const BITS: Readonly<Record<string, bigint>> = { smallint: 15n, integer: 31n }
+
+const isWhole = ({ kind }: ValueType) => kind === 'integer' || kind === 'bigint'
+const isNumber = (type: ValueType) => isWhole(type) || type.kind === 'decimal'
+const isPlainText = ({ sql }: ValueType) => sql === 'text' || sql === 'character varying'
+
+/** The value in a type that an index on `to` can look up, or null where it has none. Undefined if it needs no help. */
+function lookupSql(sql: string, from: ValueType, to: ValueType): string | undefined {
+  const matches = (text: string, pattern: string) => `${text} COLLATE "C" ~ '${pattern}'`
+  if (from.kind === 'string' && to.kind === 'uuid')
+    return `CASE WHEN ${matches(`${sql}::text`, UUID)} THEN ${sql}::text::uuid END`
+  if (from.kind === 'string' && to.kind === 'string' && !isPlainText(to)) return `${sql}::text::${to.sql}`
+  if (!isWhole(to) || (from.kind !== 'string' && from.kind !== 'decimal')) return undefined
+  const text = from.kind === 'decimal' ? `trim_scale(${sql})::text` : `${sql}::text`
+  const bound = 2n ** (BITS[to.sql] ?? 63n)
+  return `CASE WHEN ${matches(text, WHOLE)} THEN
+    CASE WHEN ${text}::numeric BETWEEN ${-bound} AND ${bound - 1n} THEN ${text}::${to.sql} END END`
+}
+
+/** A link's value in the type of what it points at. Text that is no key of that type points at nothing. */
+export function convertSql(sql: string, from: ValueType, to: ValueType): string {
+  return `(${lookupSql(sql, from, to) ?? sql})::${to.sql}`
+}
+
+/** A relation needs no foreign key, so its two sides may be of types that only compare as text. */
+export function linkSql(own: Field, ownSql: string, other: Field, otherSql: string): string {
+  const [a, b] = [own.column.type, other.column.type]
+  if (a.sql === b.sql) return `${comparableSql(b, otherSql)} = ${comparableSql(a, ownSql)}`
+  const comparable = (a.kind === 'string' && b.kind === 'string') || (isNumber(a) && isNumber(b))
+  const equal = comparable ? `${otherSql} = ${ownSql}` : `${otherSql}::text = ${ownSql}::text`
+
+  // That comparison converts one side, whose index then cannot serve. A second one converts the other side.
+  const sides = [
+    [other, otherSql, own, ownSql],
+    [own, ownSql, other, otherSql],
+  ] as const
+  for (const [{ column }, columnSql, { column: source }, sourceSql] of sides) {
+    const lookup = column.leadsIndex && lookupSql(sourceSql, source.type, column.type)
+    // Where the first serves no index, coalesce keeps the planner from counting the same condition twice.
+    if (lookup)
+      return `(${columnSql} = ${lookup} AND ${source.leadsIndex ? equal : `coalesce(${equal}, FALSE)`})`
+  }
+  return equal
+}
