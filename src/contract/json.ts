@@ -25,3 +25,8 @@ export function recordOf<Item, Value>(
   }
   return record
 }
+
+/** Goes on at once with a value that is no promise. */
+export function andThen<A, B>(value: MaybePromise<A>, next: (value: A) => MaybePromise<B>): MaybePromise<B> {
+  return value instanceof Promise ? value.then(next) : next(value)
+}

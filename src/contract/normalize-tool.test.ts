@@ -99,6 +99,16 @@ describe('unknown keys', () => {
   })
 })
 
+test.each([
+  z.object({ tags: z.array(z.string()).nullish() }),
+  z.object({ tags: z.array(z.string()).nullable().default(null) }),
+  object({ tags: { type: ['array', 'null'], items: text } }),
+  object({ tags: { anyOf: [{ type: 'array', items: text }, { type: 'null' }], default: null } }),
+])('an optional list is advertised with one type, and still takes null (%#)', async (schema) => {
+  expect(toolOf(schema).inputSchema.properties).toEqual({ tags: { type: 'array', items: text } })
+  expect((await parse(schema, { tags: null })).input).toEqual({ tags: null })
+})
+
 describe('conversion', () => {
   const tagged = z.discriminatedUnion('kind', [
     z.object({ kind: z.literal('count'), value: z.number() }),
@@ -198,6 +208,26 @@ describe('userId', () => {
     })
   })
 
+  const aliased = owned.extend({ alias: z.string() })
+  const prefer = (it) => ({ userId: it.alias.trim().toLowerCase() })
+
+  test.each([
+    ['transform', aliased.transform(prefer)],
+    ['async transform', aliased.transform(async (it) => prefer(it))],
+    ['pipe', aliased.pipe(z.transform(prefer))],
+    ['overwrite', aliased.overwrite(prefer)],
+    ['preprocess', z.preprocess(prefer, z.looseObject({ userId: z.string() }))],
+  ])('cannot be derived from another argument by a %s', async (_, schema) => {
+    expect((await parse(schema, { alias: ' BOB' }, { userId: 'alice' })).input).toEqual({ userId: 'alice' })
+  })
+
+  test.each([
+    [z.object({ userId: z.coerce.number() }).transform((it) => it), 7],
+    [z.object({ userId: z.string().transform(async (id) => `user:${id}`) }), 'user:7'],
+  ])('takes the form that its field gives it (%#)', async (schema, userId) => {
+    expect((await parse(schema, { userId: '8' }, { userId: '7' })).input).toEqual({ userId })
+  })
+
   test('is not added to a tool that does not declare it', async () => {
     expect((await parse(z.object({}).strict(), {}, { userId: 'alice' })).input).toEqual({})
   })
@@ -245,9 +275,9 @@ describe('advertised schemas', () => {
     expect(() => tool.parse(deep)).toThrow('children.0.children.0.extra')
   })
 
-  test('give each list one type and items', () => {
+  test('give each list items, and keep the null of one that is required', () => {
     const { properties } = toolOf(
-      object({ a: { type: 'array' }, b: { type: ['array', 'null'], items: text } }),
+      object({ a: { type: 'array' }, b: { type: ['array', 'null'], items: text } }, { required: ['b'] }),
     ).inputSchema
     expect(properties).toEqual({
       a: { type: 'array', items: {} },

@@ -119,13 +119,23 @@ function describeMembers(variant: Variant, walk: Walk): Variant {
   const others = walk.io === 'input' ? otherKeysOf(variant) : (variant.additionalProperties ?? true)
   const stated = typeof others === 'boolean' ? others : describe(others, walk)
   const open = variant.patternProperties !== undefined || (stated && Object.keys(stated).length === 0)
+  const members = properties.map(([name, schema]) => {
+    const member = describe(schema, walk)
+    return [name, walk.io === 'input' && !variant.required?.includes(name) ? asPlainList(member) : member]
+  })
   return {
-    ...(variant.properties && {
-      properties: Object.fromEntries(properties.map(([name, schema]) => [name, describe(schema, walk)])),
-    }),
+    ...(variant.properties && { properties: Object.fromEntries(members) }),
     ...(variant.required?.length && { required: variant.required }),
     additionalProperties: open || stated,
   }
+}
+
+/** Some providers refuse "a list or null", and a list that may be left out has no need of the null. */
+function asPlainList(schema: JsonSchema): JsonSchema {
+  const { anyOf: forms, default: fallback, ...annotations } = schema
+  const [list, ...others] = Array.isArray(forms) ? forms.filter(({ type }) => type !== 'null') : []
+  if (list?.type !== 'array' || others.length > 0) return schema
+  return { ...list, ...annotations, ...(fallback != null && { default: fallback }) }
 }
 
 function anyOf(choices: readonly JsonSchema[]): JsonSchema {

@@ -1,8 +1,9 @@
 import { EngineError } from './errors.ts'
 import { convertText } from './exact-conversion.ts'
-import { isObject, type JsonObject, type JsonSchema, type MaybePromise } from './json.ts'
+import { andThen, isObject, type JsonObject, type JsonSchema, type MaybePromise } from './json.ts'
 import { advertise, sketch } from './schema-advertise.ts'
 import { bestOf, conformObject, type Issue, type ObjectForm, type Shape, shapeOf } from './schema-shape.ts'
+import { isStandardSchema } from './schema-standard.ts'
 import { objectOr, type Variant } from './schema-variants.ts'
 import type { ParsedArguments, Tool, ToolOptions, TrustedArguments } from './tool.ts'
 import { describeIssues, issuesOf, readSchema, type Validation } from './tool-schema.ts'
@@ -44,17 +45,17 @@ export function toolInput(source: unknown, options: ToolOptions): Pick<Tool, 'in
   }
 
   function validate(request: JsonObject, credentials: Credentials): MaybePromise<ParsedArguments> {
-    const validation = schema.validate(request)
-    if (validation instanceof Promise) return validation.then((it) => finish(it, request, credentials))
-    return finish(validation, request, credentials)
+    return andThen(schema.validate(request), (validation) => finish(validation, request, credentials))
   }
 
-  function finish(validation: Validation, request: JsonObject, credentials: Credentials) {
+  function finish(
+    validation: Validation,
+    request: JsonObject,
+    credentials: Credentials,
+  ): MaybePromise<ParsedArguments> {
     if (!validation.issues) {
-      return {
-        input: withTrustedUser(validation.value, request, credentials),
-        args: withoutAdminToken(request),
-      }
+      const args = withoutAdminToken(request)
+      return andThen(withTrustedUser(validation.value, source, credentials), (input) => ({ input, args }))
     }
     const issues = issuesOf(validation.issues)
     // An opaque schema declares a credential argument by complaining that it is missing.
@@ -89,20 +90,21 @@ function withCredentials(
   return adminToken === undefined ? request : { ...request, adminToken }
 }
 
-/** A transform may build `userId` out of another argument, which the caller chose. */
-function withTrustedUser(input: unknown, request: JsonObject, { userId }: Credentials): unknown {
-  if (userId === undefined || !isObject(input) || !('userId' in input) || input.userId === userId)
-    return input
-  const { userId: declared, ...chosen } = request
-  // What the schema made of the trusted id, such as a number, stays.
-  if (declared !== undefined && (input.userId === Number(userId) || !contains(chosen, input.userId)))
-    return input
-  return Object.assign(Object.create(Object.getPrototypeOf(input)), input, { userId })
-}
-
-function contains(value: unknown, wanted: unknown): boolean {
-  if (typeof value !== 'object' || value === null) return value === wanted
-  return Object.values(value).some((member) => contains(member, wanted))
+/**
+ * A transform of the whole input may build `userId` out of other arguments, which the caller chose. So the
+ * handler gets the trusted id, or what the `userId` field of a Zod object makes of that alone.
+ */
+function withTrustedUser(input: unknown, source: unknown, { userId }: Credentials): MaybePromise<unknown> {
+  if (userId === undefined || !isObject(input) || !('userId' in input)) return input
+  const made = input.userId
+  if ((typeof made === 'number' || typeof made === 'bigint' ? String(made) : made) === userId) return input
+  const field = objectOr(objectOr(source).shape).userId
+  const own = isStandardSchema(field) ? field['~standard'].validate(userId) : { value: userId }
+  return andThen(own, (it) =>
+    Object.assign(Object.create(Object.getPrototypeOf(input)), input, {
+      userId: it.issues ? userId : it.value,
+    }),
+  )
 }
 
 function withoutAdminToken(args: JsonObject): JsonObject {
