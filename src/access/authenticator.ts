@@ -2,13 +2,13 @@ import { isDeepStrictEqual } from 'node:util'
 import type { Settings } from '../contract/config.ts'
 import { EngineError, type ErrorBody, isEngineError } from '../contract/errors.ts'
 import type { Caller, Principal } from '../contract/identity.ts'
-import type { MaybePromise } from '../contract/json.ts'
+import { andThen, type MaybePromise } from '../contract/json.ts'
 import type { Log } from '../contract/log.ts'
 import { ANONYMOUS, actingFor, type Holder, mayNotActFor } from './callers.ts'
 import { createDirectory, resolvedHolders, STATIC_KEY_ID, staticHolders } from './configured-sources.ts'
 import { createJwtVerifier, isJwt } from './jwt.ts'
 import { createKeyStore, isIssuedKey, type KeyStore, type KeyStoreOptions } from './key-store.ts'
-import { challengeOf } from './oauth-resource.ts'
+import { type Address, challengeOf } from './oauth-resource.ts'
 
 const BEARER = /^Bearer +(\S+)$/i
 
@@ -25,7 +25,7 @@ export interface Authenticator {
   /** A stored caller's subject as it is now, or `null` if that caller could no longer make a call. */
   currentPrincipal(stored: Omit<Caller, 'scopes'>): Promise<Principal | null>
   /** The value of `WWW-Authenticate`. Leave `error` out for a request that had no credential. */
-  challenge(error?: ErrorBody, heldScopes?: readonly string[]): string
+  challenge(address: Address, error?: ErrorBody, heldScopes?: readonly string[]): string
   readonly keys: KeyStore['keys']
   close(): Promise<void>
 }
@@ -105,12 +105,8 @@ export function createAuthenticator({ db, settings, audit, log }: AuthenticatorO
         throw error
       }
     },
-    challenge: (error, heldScopes) => challengeOf(settings, error, heldScopes),
+    challenge: (address, error, heldScopes) => challengeOf(settings, address, error, heldScopes),
     keys: issued.keys,
     close: () => issued.close(),
   }
-}
-
-function andThen<A, B>(value: MaybePromise<A>, next: (value: A) => MaybePromise<B>): MaybePromise<B> {
-  return value instanceof Promise ? value.then(next) : next(value)
 }

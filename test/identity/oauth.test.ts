@@ -211,6 +211,16 @@ describe('tokens', () => {
     })
   })
 
+  test('where the audience is no address, the pointer is to the one that was asked', async () => {
+    const { app } = await server.another({ auth: { jwt: { issuer, audience: 'toolweave' } } })
+    const headers = { host: 'localhost:4000', ...bearer('wrong') }
+    for (const url of ['/mcp', '/api/audit']) {
+      expect((await app.inject({ url, headers })).headers['www-authenticate']).toContain(
+        'resource_metadata="http://localhost:4000/.well-known/oauth-protected-resource/mcp"',
+      )
+    }
+  })
+
   test('a function may map claims, or refuse', async () => {
     const verify = createJwtVerifier(
       { issuer, audience, claims: ({ email }) => (email ? { id: email, roles: [] } : null) },

@@ -46,11 +46,14 @@ export function registerMcp(
     const outcome = await calls.run(lane.name, lane.args, call)
     const error = missingScope(caller, outcome)
     if (!error) return sendJson(reply, callReply(lane, outcome))
-    await reply.code(403).headers(stepUp(caller, error)).send(refusalReply(body, error))
+    await reply
+      .code(403)
+      .headers(stepUp(reply, caller, error))
+      .send(refusalReply(body, error))
   }
 
-  function stepUp(caller: Caller, error: ErrorBody) {
-    return { 'www-authenticate': auth.challenge(error, caller.scopes) }
+  function stepUp({ request }: FastifyReply, caller: Caller, error: ErrorBody) {
+    return { 'www-authenticate': auth.challenge(request, error, caller.scopes) }
   }
 
   /** A host starts its sign-in at the first 401, which `?auth=required` brings forward to the first request. */
@@ -70,7 +73,8 @@ export function registerMcp(
     }
     let error: ErrorBody | undefined
     const overrule = () =>
-      error && Response.json(refusalReply(body, error), { status: 403, headers: stepUp(caller, error) })
+      error &&
+      Response.json(refusalReply(body, error), { status: 403, headers: stepUp(reply, caller, error) })
     const mayLackScope = caller.actor.type === 'oauth' && isObject(body) && body.method === 'tools/call'
 
     sdk ??= import('./sdk-http.ts').then(({ createSdkHttp }) => createSdkHttp(settings, log))
@@ -93,7 +97,10 @@ export function registerMcp(
     if (thrown.cause) log.warn({ err: thrown.cause, code: error.code }, 'An MCP request failed')
     if (error.code.startsWith('auth.')) refused(error.code)
     if (error.code === 'auth.unauthorized') {
-      reply.header('www-authenticate', auth.challenge(request.headers.authorization ? error : undefined))
+      reply.header(
+        'www-authenticate',
+        auth.challenge(request, request.headers.authorization ? error : undefined),
+      )
     }
     reply.code(statusOf(error.code)).send(refusalReply(request.body, error))
   }
@@ -103,7 +110,7 @@ export function registerMcp(
   const { jwt } = settings.auth
   if (jwt) {
     for (const url of [METADATA_PATH, `${METADATA_PATH}/mcp`]) {
-      app.get(url, async ({ protocol, host }) => resourceMetadata(jwt, settings, `${protocol}://${host}`))
+      app.get(url, async (request) => resourceMetadata(jwt, settings, request))
     }
   }
 

@@ -41,7 +41,7 @@ export function createCredentials({ auth, sessions, allowance, refused }: Creden
     if (error.code === 'auth.unauthorized' || error.code === 'auth.insufficientScope') {
       reply.header(
         'www-authenticate',
-        auth.challenge(reply.request.headers.authorization ? error : undefined, heldScopes),
+        auth.challenge(reply.request, reply.request.headers.authorization ? error : undefined, heldScopes),
       )
     }
     return sendError(reply, error)
