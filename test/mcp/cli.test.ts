@@ -18,9 +18,10 @@ const cwd = createProject({
   export default {
     name: 'who',
     description: 'Says who is calling',
-    inputSchema: { type: 'object', properties: { wait: { type: 'boolean' } } },
+    inputSchema: { type: 'object', properties: { wait: { type: 'boolean' }, ms: { type: 'integer' } } },
     async handler({ args, subject, signal, progress }) {
       console.log('a stray line')
+      if (args.ms) await new Promise((resolve) => setTimeout(resolve, args.ms))
       if (args.wait) {
         progress({ progress: 1 })
         await new Promise((resolve) => signal.addEventListener('abort', () => resolve(cancelled++)))
@@ -40,12 +41,12 @@ async function connectStdio(flags: string[], { version, env } = {}) {
   return { client, who: async () => bodyOf(await client.callTool({ name: 'who' })) }
 }
 
-test('weave mcp answers piped requests, with only the protocol on standard output, and ends with its input', async () => {
+test('weave mcp answers piped requests, slow ones too, with only the protocol on standard output, and ends with its input', async () => {
   const clientInfo = { name: 'pipe', version: '1' }
   const input = [
     { id: 1, method: 'initialize', params: { protocolVersion: '2025-06-18', capabilities: {}, clientInfo } },
     { method: 'notifications/initialized' },
-    { id: 2, method: 'tools/call', params: { name: 'who' } },
+    { id: 2, method: 'tools/call', params: { name: 'who', arguments: { ms: 2_500 } } },
   ].map((message) => `${JSON.stringify({ jsonrpc: '2.0', ...message })}\r\n`)
   const { code, stdout } = await weave(['mcp'], { cwd, input: input.join('') })
   const replies = stdout

@@ -1,5 +1,6 @@
 import { once } from 'node:events'
 import { PassThrough, type Readable, type Writable } from 'node:stream'
+import { finished } from 'node:stream/promises'
 import { ProtocolError, ProtocolErrorCode } from '@modelcontextprotocol/server'
 import { StdioServerTransport, serveStdio } from '@modelcontextprotocol/server/stdio'
 import type { Settings } from '../../contract/config.ts'
@@ -12,7 +13,7 @@ import { instructionsFor } from './instructions.ts'
 import { createSdkServer, type ToolSource } from './sdk-server.ts'
 import { whenIdle } from './when-idle.ts'
 
-/** How long calls may go on after the host has closed its end. */
+/** How long calls may go on after the server was told to stop. */
 const GRACE_MS = 2_000
 
 interface StdioOptions {
@@ -71,9 +72,12 @@ export async function serveMcpStdio(options: StdioOptions): Promise<void> {
     const { onclose } = transport
     transport.onclose = () => resolve(onclose?.())
   })
-  await Promise.race([transportClosed, once(stdin, 'end', { signal }).catch(() => {})])
+  const stopped = Promise.race([transportClosed, signal.aborted || once(signal, 'abort')])
+  let deadline = Number.POSITIVE_INFINITY
+  void stopped.then(() => (deadline = Date.now() + GRACE_MS))
 
-  const deadline = Date.now() + GRACE_MS
+  // Requests that were piped in are answered, however long they take: each has the call's own time limit.
+  await Promise.race([stopped, finished(stdin, { writable: false }).catch(() => {})])
   await whenIdle(() => running > 0 && Date.now() < deadline)
   stdin.unpipe(input)
   await server.close()
