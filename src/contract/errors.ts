@@ -93,17 +93,27 @@ export class EngineError extends Error {
   }
 }
 
+interface Refusal {
+  readonly message: string
+  readonly code?: string
+  readonly hint?: string
+}
+
 /** Thrown by a handler to refuse a call. The caller sees the message, and the call rolls back. */
 export class ToolError extends EngineError {
   override readonly code: string
 
-  constructor(message: string, options?: { readonly code?: string; readonly hint?: string })
-  constructor(code: string, message: string)
-  constructor(first: string, second: string | { readonly code?: string; readonly hint?: string } = {}) {
-    const { message, code, hint } =
-      typeof second === 'string'
-        ? { code: first, message: second, hint: undefined }
-        : { ...second, message: first }
+  constructor(message: string, options?: Partial<Omit<Refusal, 'message'>>)
+  constructor(code: string, details: string | Omit<Refusal, 'code'>)
+  constructor(refusal: Refusal)
+  constructor(first: string | Refusal, second: string | Partial<Refusal> = {}) {
+    const given = typeof second === 'string' ? { message: second } : second
+    const { message, code, hint }: Refusal =
+      typeof first === 'object'
+        ? first
+        : given.message === undefined
+          ? { ...given, message: first }
+          : { ...given, code: first, message: given.message }
     super('tool.refused', { message, hint })
     this.name = 'ToolError'
     this.code = code ?? 'tool.refused'

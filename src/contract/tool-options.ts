@@ -53,6 +53,9 @@ export function assertToolDefinition(definition: unknown): asserts definition is
   if (!isObject(definition)) {
     throw new Error('A tool must be an object with a name, a description, an inputSchema and a handler.')
   }
+  if (!('name' in definition) && isObject(definition.definition)) {
+    throw new Error('This is an entry of loadToolsDir or tools.defs. Pass its "definition".')
+  }
   const { name, annotations } = definition
   const mistakes = [
     ...optionMistakes(definition, OPTIONS, 'option'),
