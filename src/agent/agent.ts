@@ -41,7 +41,7 @@ export class Agent {
     checkAgentOptions(options)
     const transcript = new Transcript()
     if (options.state !== undefined) restoreState(options.state, transcript)
-    const toolbox = new Toolbox(options.tools ?? createFileSystemTools())
+    const toolbox = new Toolbox(options.tools ?? createFileSystemTools(), options.subject)
     const {
       instructions = DEFAULTS.instructions,
       maxPromptTokens = DEFAULTS.maxPromptTokens,

@@ -31,7 +31,7 @@ export interface AgentOptions extends RunLimits {
   /** How often a request is repeated that the provider says may be, as after a 429. */
   readonly maxRetries?: number | undefined
   readonly modelSettings?: ModelSettings | undefined
-  /** For tools that the Agent runs itself: their `ctx.subject`, whose id replaces a `userId` input. */
+  /** For tools that the Agent runs itself: their `ctx.subject` and `userId`, held to their roles and scope. */
   readonly subject?: Principal | undefined
 }
 
@@ -84,7 +84,10 @@ const AGENT_RULES: Record<keyof AgentOptions, Rule> = {
   maxParallelCalls: count(1),
   maxRetries: count(0),
   modelSettings: ['an object', isObject],
-  subject: ['a principal with an id', (value) => isObject(value) && typeof value.id === 'string'],
+  subject: [
+    'a principal with an id and roles',
+    (value) => isObject(value) && typeof value.id === 'string' && Array.isArray(value.roles),
+  ],
 }
 
 const RUN_RULES: Record<keyof RunOptions, Rule> = {

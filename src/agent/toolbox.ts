@@ -1,6 +1,7 @@
 import type { LanguageModelV3FunctionTool } from '@ai-sdk/provider'
 import { ENGINE_LINK, type EngineLink, type GovernedTool } from '../contract/agent-run.ts'
 import { messageOf } from '../contract/errors.ts'
+import { hasAnyRole, hasScope, type Principal } from '../contract/identity.ts'
 import { normalizeTool } from '../contract/normalize-tool.ts'
 import { suggestName } from '../contract/problems.ts'
 import { errorOf, errorResult } from '../contract/result.ts'
@@ -38,8 +39,9 @@ export class Toolbox {
   readonly links: readonly EngineLink[]
   readonly #entries = new Map<string, Entry>()
 
-  constructor(tools: readonly AnyToolDefinition[]) {
+  constructor(tools: readonly AnyToolDefinition[], subject: Principal | undefined) {
     for (const entry of tools.map(toEntry)) {
+      if (subject && 'local' in entry && !mayUse(subject, entry.local)) continue
       if (this.#entries.has(entry.name)) {
         throw new AgentError('agent.invalidOptions', `Two tools are named "${entry.name}".`)
       }
@@ -94,9 +96,22 @@ export class Toolbox {
   }
 }
 
+/** As on an engine, a subject that lists no scopes is not limited by them. */
+function mayUse(subject: Principal, tool: Tool): boolean {
+  const { scopes } = subject
+  if (tool.roles && !hasAnyRole(subject, tool.roles)) return false
+  return !scopes || !tool.requiredScope || hasScope({ scopes }, tool.requiredScope)
+}
+
 function toEntry(definition: AnyToolDefinition): Entry {
-  if (isGoverned(definition)) return { ...definition, link: definition[ENGINE_LINK] }
   try {
+    if (isGoverned(definition)) {
+      const { link, name, handler } = definition[ENGINE_LINK]
+      if (definition.name === name && definition.handler === handler) return { ...definition, link }
+      throw new Error(
+        `Tool "${name}" runs on an engine, so its name and handler cannot be replaced. Use a policy.`,
+      )
+    }
     const local = normalizeTool(definition)
     if (!TOOL_NAME.test(local.name)) {
       throw new Error(

@@ -40,7 +40,8 @@ export const ENGINE_LINK = Symbol.for('toolweave.EngineLink')
 
 /** One of an engine's tools, bound to a subject. */
 export interface GovernedTool extends ToolDefinition {
-  readonly [ENGINE_LINK]: EngineLink
+  /** With the name and handler as they were made: an Agent goes by the link, and would skip a wrapped handler. */
+  readonly [ENGINE_LINK]: { readonly link: EngineLink; readonly name: string; readonly handler: unknown }
 }
 
 export interface StoredRun extends RunSummary {

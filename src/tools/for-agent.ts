@@ -30,14 +30,11 @@ export function toolsForAgent(
   return executor
     .surface(caller)
     .filter((tool) => tool.auth !== 'admin')
-    .map(({ name, description, inputSchema, annotations }) => ({
-      name,
-      description,
-      inputSchema,
-      annotations,
-      handler: async ({ args, signal }) => (await link.call(name, args, { signal })).result,
-      [ENGINE_LINK]: link,
-    }))
+    .map(({ name, description, inputSchema, annotations }) => {
+      const handler: GovernedTool['handler'] = async ({ args, signal }) =>
+        (await link.call(name, args, { signal })).result
+      return { name, description, inputSchema, annotations, handler, [ENGINE_LINK]: { link, name, handler } }
+    })
 }
 
 function callerOf({ subject: given, actor, scopes }: ForAgentOptions): Caller {

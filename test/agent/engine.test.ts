@@ -259,3 +259,12 @@ describe('a crash', () => {
     expect(await balance()).toBe(4)
   })
 })
+
+test.each([{ name: 'renamed' }, { handler: () => 'checked first' }])(
+  "an engine's tool with %o replaced is refused, not run as it was",
+  (replaced) => {
+    const [first] = t.engine.tools.forAgent({ subject: ann })
+    const options = { model: scriptedModel([]), tools: [{ ...first, ...replaced }] }
+    expect(() => new Agent(options)).toThrow('cannot be replaced')
+  },
+)

@@ -24,6 +24,21 @@ const never = () => new Promise(() => {})
 const kindsOf = (agent) => agent.getGraph().nodes.map((node) => node.kind)
 
 describe('a run', () => {
+  test.each([
+    [{ roles: ['clerk'] }, ['ok', 'error', 'ok']],
+    [{ roles: ['admin'], scopes: ['records:read'] }, ['ok', 'ok', 'error']],
+    [{ roles: ['admin'], scopes: ['pay'] }, ['ok', 'ok', 'ok']],
+  ])('has only the tools that its subject %j may use', async (subject, outcomes) => {
+    const tools = [
+      tool('a', () => 1),
+      tool('b', () => 1, { roles: ['admin'] }),
+      tool('c', () => 1, { requiredScope: 'pay' }),
+    ]
+    const model = scriptedModel([call('a'), call('b'), call('c'), 'Done.'])
+    const { steps } = await new Agent({ model, tools, subject: { id: 'ann', ...subject } }).run('Go')
+    expect(steps.flatMap(({ calls }) => calls.map(({ outcome }) => outcome))).toEqual(outcomes)
+  })
+
   test.each(['lookupOrder', 'lookup-order', 'get_order'])('takes a tool named %s', async (name) => {
     const model = scriptedModel([call(name, { id: 'a' }), 'Done.'])
     const { steps } = await new Agent({ model, tools: [{ ...lookupOrder, name }] }).run('Look')
