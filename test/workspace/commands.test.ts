@@ -40,6 +40,9 @@ describe('everyday commands', () => {
     ['find -name *.md', './my notes.md\n'],
     [`find src \\( -name x -o -name a.ts \\) ! -empty -printf '%f %TY\\n'`, /^a.ts \d{4}\n$/],
     ['find . -name -delete', ''],
+    ['grep --color b n.txt', 'b 10\n'],
+    ['grep --color=never b n.txt', 'b 10\n'],
+    ['diff --color --unified=1 n.txt n.txt', ''],
     ['cmp n.txt n.txt', ''],
     ['node --version', `${process.version}\n`],
   ])('%s', async (command, stdout) => {

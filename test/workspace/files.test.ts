@@ -193,11 +193,19 @@ describe('edit_file', () => {
     ['overlapping matches', 'aaa', 'aa', {}, 'workspace.match', /ambiguous/],
     ['matches that differ in line ends', 'a\nb a\r\nb', 'a\nb', {}, 'workspace.match', /ambiguous/],
     ['a stale hash', 'x', 'x', { expected_hash: sha256('old') }, 'workspace.stale', /stale/],
+    [
+      'a binary file with no NUL',
+      Buffer.from('\x89PNG\r\n\x1a\nx', 'latin1'),
+      'x',
+      {},
+      'workspace.notText',
+      /binary/,
+    ],
     ['a binary file', `x${' '.repeat(20_000)}\0`, 'x', {}, 'workspace.notText', /binary/],
   ])('%s is refused, and the file stays', async (_name, content, search, more, code, why) => {
     const ws = createWorkspace({ a: content })
     await expect(ws.edit('a', search, 'y', more)).rejects.toMatchObject(refused(code, why))
-    expect(ws.text('a')).toBe(content)
+    expect(ws.bytes('a')).toEqual(Buffer.from(content))
     expect(readdirSync(ws.root)).toEqual(['a'])
   })
 

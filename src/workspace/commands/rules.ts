@@ -110,7 +110,8 @@ function parseArguments(rules: BuiltInRules, args: readonly Word[]): { flags: Fl
 
   /** Gives whether the flag took a value. */
   function addFlag(name: string, attached: string | undefined): boolean {
-    if (switches.includes(name)) {
+    // A long flag in both lists has an optional value, which counts only after "=".
+    if (switches.includes(name) && !(attached !== undefined && withValue.includes(name))) {
       flags.push({ name })
       return false
     }

@@ -32,7 +32,7 @@ export const TEXT_COMMANDS: readonly BuiltInRules[] = [
     name: 'grep',
     // -r passes over the links that it meets; -R would follow them.
     flags:
-      flagList(`-E -F -G -H -I -L -P -Z -a -b -c -h -i -l -n -o -q -r -s -v -w -x -z --byte-offset --count
+      flagList(`-E -F -G -H -I -L -P -Z -a -b -c -h -i -l -n -o -q -r -s -v -w -x -z --byte-offset --color --count
       --extended-regexp --files-with-matches --files-without-match --fixed-strings --ignore-case --invert-match
       --line-number --line-regexp --no-filename --no-messages --null --only-matching --perl-regexp --quiet
       --recursive --text --with-filename --word-regexp`),
@@ -74,10 +74,12 @@ export const TEXT_COMMANDS: readonly BuiltInRules[] = [
   {
     name: 'diff',
     flags:
-      flagList(`-B -N -Z -a -b -c -i -p -q -r -s -t -u -w -y --brief --ignore-all-space --ignore-blank-lines
+      flagList(`-B -N -Z -a -b -c -i -p -q -r -s -t -u -w -y --brief --color --ignore-all-space --ignore-blank-lines
       --ignore-case --ignore-space-change --new-file --recursive --report-identical-files --side-by-side
       --strip-trailing-cr --suppress-common-lines --text --unified`),
-    valueFlags: flagList('-C -I -U -W -x --color --exclude --ignore-matching-lines --label --width'),
+    valueFlags: flagList(
+      '-C -I -U -W -x --color --exclude --ignore-matching-lines --label --unified --width',
+    ),
     // Given a folder, diff follows the links in it, with or without -r.
     always: ['--no-dereference'],
     minPaths: 2,

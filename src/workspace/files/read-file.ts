@@ -41,7 +41,8 @@ async function readFile({ file_path, offset, limit }: z.infer<typeof schema>, wo
   // The stream closes the file, also when the loop throws.
   for await (const chunk of file.createReadStream({ highWaterMark: 1 << 18 }) as AsyncIterable<Buffer>) {
     signal?.throwIfAborted()
-    refuseBinary(chunk, path)
+    // A later chunk may begin in the middle of a character.
+    if (bytes === 0 || chunk.includes(0)) refuseBinary(chunk, path)
     hash.update(chunk)
     lines.add(bytes === 0 && startsWithBom(chunk) ? chunk.subarray(BOM.length) : chunk)
     bytes += chunk.length

@@ -1,10 +1,14 @@
 import { constants } from 'node:fs'
 import { type FileHandle, open } from 'node:fs/promises'
+import { StringDecoder } from 'node:string_decoder'
 import { z } from 'zod'
 import { inspectPath, parsePath, type WorkspacePath } from '../paths.ts'
 import { quoted, refusal } from '../refusal.ts'
 
 export const BOM = Buffer.from([0xef, 0xbb, 0xbf])
+
+const SAMPLE_BYTES = 8_000
+const TEXT_CONTROLS = Buffer.from('\b\t\n\v\f\r\x1b')
 
 export const filePathSchema = z.string().describe('Path relative to the workspace root')
 
@@ -31,16 +35,18 @@ export function startsWithBom(bytes: Buffer): boolean {
   return BOM.equals(bytes.subarray(0, BOM.length))
 }
 
+/** Control bytes alone are found in logs, and bytes that are not UTF-8 in Latin-1 text. Both together are not text. */
 export function isBinary(bytes: Buffer): boolean {
-  return bytes.includes(0)
+  if (bytes.includes(0)) return true
+  const sample = bytes.subarray(0, SAMPLE_BYTES)
+  const hasControls = sample.some((byte) => byte < 0x20 && !TEXT_CONTROLS.includes(byte))
+  // A decoder holds back the character that the sample's end has cut.
+  return hasControls && new StringDecoder().write(sample).includes('\uFFFD')
 }
 
 export function refuseBinary(bytes: Buffer, { relative }: WorkspacePath): void {
   if (!isBinary(bytes)) return
-  throw refusal(
-    'notText',
-    `${quoted(relative)} is a binary or UTF-16 file (it holds NUL bytes), not UTF-8 text.`,
-  )
+  throw refusal('notText', `${quoted(relative)} is a binary or UTF-16 file, not UTF-8 text.`)
 }
 
 export function notFound({ relative }: WorkspacePath): Error {
