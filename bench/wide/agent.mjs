@@ -2,6 +2,7 @@
 import { generateText, stepCountIs, tool } from 'ai'
 import { z } from 'zod'
 import { Agent } from '../../dist/agent/index.js'
+import { mockModel } from './support/model.mjs'
 
 const BUDGET_TOKENS = 48_000
 const GOAL = 'Check every order, and report those that are late.'
@@ -30,7 +31,7 @@ function scriptedModel(steps) {
   const cachedTokens = []
   let previous = ''
   let repliedAt
-  async function doGenerate(request) {
+  const model = mockModel((request) => {
     if (repliedAt) overheadsMs.push(performance.now() - repliedAt)
     const id = promptTokens.push(tokensOf(request))
     const text = JSON.stringify(request.prompt)
@@ -43,20 +44,9 @@ function scriptedModel(steps) {
       input: JSON.stringify({ id }),
     }
     repliedAt = performance.now()
-    return {
-      content: [id < steps ? call : { type: 'text', text: 'None is late.' }],
-      finishReason: { unified: id < steps ? 'tool-calls' : 'stop' },
-      usage: { inputTokens: { total: promptTokens.at(-1) }, outputTokens: { total: 20 } },
-      warnings: [],
-    }
-  }
-  const model = {
-    specificationVersion: 'v3',
-    provider: 'script',
-    modelId: 'bench',
-    supportedUrls: {},
-    doGenerate,
-  }
+    const part = id < steps ? call : { type: 'text', text: 'None is late.' }
+    return { part, inputTokens: promptTokens.at(-1) }
+  })
   return { model, promptTokens, overheadsMs, cachedTokens }
 }
 

@@ -7,6 +7,7 @@ import { json } from 'node:stream/consumers'
 import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
 import { Agent } from '../../../dist/agent/index.js'
+import { mockModel } from './model.mjs'
 import { bodyOf } from './project.mjs'
 
 const WEAVE = fileURLToPath(new URL('../../../dist/cli/main.js', import.meta.url))
@@ -91,26 +92,14 @@ export const cliDoor = (folder, subject) => async (tool, args) => {
 export function agentDoor(engine, subject) {
   const tools = engine.tools.forAgent({ subject, actor: { key: 'bench' } })
   return async (toolName, args) => {
-    async function doGenerate({ prompt }) {
+    const model = mockModel(({ prompt }) => {
       const { role, content } = prompt.at(-1)
       const part =
         role === 'tool'
           ? { type: 'text', text: content[0].output.value }
           : { type: 'tool-call', toolCallId: 'call', toolName, input: JSON.stringify(args) }
-      return {
-        content: [part],
-        finishReason: { unified: role === 'tool' ? 'stop' : 'tool-calls' },
-        usage: { inputTokens: { total: 1 }, outputTokens: { total: 1 } },
-        warnings: [],
-      }
-    }
-    const model = {
-      specificationVersion: 'v3',
-      provider: 'script',
-      modelId: 'bench',
-      supportedUrls: {},
-      doGenerate,
-    }
+      return { part }
+    })
     return JSON.parse((await new Agent({ model, tools }).run('Make one call.')).text)
   }
 }
