@@ -6,7 +6,8 @@ import { register } from 'tsx/esm/api'
 import { build } from 'vite'
 import { launchBrowser, signIn, VIEWPORTS } from './browser.mjs'
 
-const TIMEOUT_MS = 30_000
+/** Well over the 25 s that the console may wait between polls on a slow machine. */
+const TIMEOUT_MS = 90_000
 
 const { values: options } = parseArgs({
   options: { only: { type: 'string', default: '' }, screenshots: { type: 'string' } },

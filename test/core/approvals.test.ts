@@ -40,7 +40,7 @@ const HOOK =
   'export function beforeUpdate({ data }) { if (data.total) data.total = String(Number(data.total) * 2) }'
 const config = {
   tools: { approvals: { ignoreFields: ['invoice.note'] } },
-  subsystems: { script: { enabled: true, timeoutMs: 5_000 } },
+  subsystems: { script: { enabled: true, timeoutMs: 60_000 } },
 }
 
 let app
@@ -204,7 +204,9 @@ describe('a plain update, which concurrent calls share a statement for', () => {
 test('an entry expires, rejected or not', async () => {
   const brief = await app.another({ tools: { approvals: { ttlMs: 1 } } })
   const { error } = await callOn(brief, 'refund')
-  await expect.poll(async () => (await queue().query({ status: 'expired' })).rows.length).toBe(1)
+  await expect
+    .poll(async () => (await queue().query({ status: 'expired' })).rows.length, { timeout: 60_000 })
+    .toBe(1)
   await expect(queue().approve(error.approvalKey, 'manager')).rejects.toMatchObject({
     code: 'approval.notPending',
   })

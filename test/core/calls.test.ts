@@ -6,7 +6,7 @@ import { admin, objects, refund, refundNow, rep, rows, sql, tool } from './shop.
 
 let script
 let policy
-const run = tool('run', (ctx) => script(ctx), { timeoutMs: 5_000 })
+const run = tool('run', (ctx) => script(ctx))
 const slow = tool('slow', (ctx) => script(ctx), { timeoutMs: 50 })
 const adminsOnly = tool('admins_only', () => 'yes', { roles: ['admin'] })
 const priced = {
@@ -28,12 +28,10 @@ const policies = [
 
 let app
 beforeAll(async () => {
-  const config = { limits: { policyTimeoutMs: 1_500 } }
   app = await startEngine({
     sql,
     objects,
     policies,
-    config,
     tools: [refund, refundNow, run, slow, adminsOnly, priced],
   })
 })
@@ -106,13 +104,12 @@ describe('one transaction', () => {
   })
 
   test('a call that overruns is rolled back, and can write no more', async () => {
-    let late
-    script = (ctx) =>
-      (late = new Promise((resolve) => ctx.signal.addEventListener('abort', resolve))
-        .then(() => new Promise((resolve) => setTimeout(resolve, 20)))
-        .then(() => note(ctx, 2, 'late')))
-    expect((await app.call(admin, 'slow')).error.code).toBe('tool.timeout')
-    await expect(late).rejects.toThrow('ended')
+    let overrun
+    script = (ctx) => new Promise(() => (overrun = ctx))
+    // On a busy machine the time can be up before the handler begins.
+    while (!overrun) expect((await app.call(admin, 'slow')).error.code).toBe('tool.timeout')
+    expect(overrun.signal.aborted).toBe(true)
+    await expect(note(overrun, 2, 'late')).rejects.toThrow('ended')
     expect(await notes()).toEqual([null, null, null, null])
   })
 
@@ -169,7 +166,6 @@ describe('policies', () => {
     ],
     ['throws', () => JSON.parse('{'), 'mcp.policy.denied'],
     ['rejects', () => Promise.reject(new Error('x')), 'mcp.policy.denied'],
-    ['never answers', () => new Promise(() => {}), 'mcp.policy.denied'],
     ['answers true', () => true, 'mcp.policy.denied'],
     ['misspells a key', () => ({ allow: true, masks: { a: 1 } }), 'mcp.policy.denied'],
     ['allows and holds', () => ({ allow: true, requireApproval: true }), 'mcp.policy.denied'],
@@ -182,6 +178,15 @@ describe('policies', () => {
       changes: { note: 'x' },
     })
     expect(error.code).toBe(code)
+    expect(await notes()).toEqual([null, null, null, null])
+  })
+
+  test('a policy that never answers refuses the call, over another that holds it', async () => {
+    policy = { decide: () => ({ allow: false, requireApproval: true }), also: () => new Promise(() => {}) }
+    const { tools } = await app.another({ limits: { policyTimeoutMs: 20 } })
+    const args = { object: 'invoice', id: 1, changes: { note: 'x' } }
+    const { error } = bodyOf(await tools.executor.execute('update_record', args, { subject: admin }))
+    expect(error.code).toBe('mcp.policy.denied')
     expect(await notes()).toEqual([null, null, null, null])
   })
 

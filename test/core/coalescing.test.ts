@@ -25,7 +25,6 @@ beforeAll(async () => {
       CREATE FUNCTION pass(id int) RETURNS text STABLE LANGUAGE plpgsql AS 'BEGIN RETURN pg_advisory_xact_lock_shared(id)::text; END';
       CREATE VIEW gated AS SELECT id, pass(id) AS gate FROM invoice`,
     objects: [...objects, host, gated],
-    config: { limits: { lockTimeoutMs: 20_000, statementTimeoutMs: 30_000 } },
   })
 })
 afterAll(() => app.close())

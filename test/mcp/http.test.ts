@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises'
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest'
 import { z } from 'zod'
 import { initializeReply, readLaneRequest } from '../../src/adapters/mcp/lane.ts'
@@ -37,10 +36,11 @@ const tools = [
   {
     name: 'count',
     description: 'Reports progress',
-    inputSchema: none,
-    async handler(_, ctx) {
+    inputSchema: z.object({ id: z.string() }),
+    async handler({ id }, ctx) {
       for (const progress of [1, 1, 2]) ctx.progress({ progress, total: 2, message: `step ${progress}` })
-      await sleep(50)
+      // The client drops progress that it reads together with the result.
+      await eventually(() => expect(release.has(id)).toBe(true))
     },
   },
   {
@@ -215,7 +215,8 @@ describe.each(['2025-11-25', MODERN])('the official client on %s', (version) => 
 
   test('gets rising progress', async () => {
     const updates = []
-    await client.callTool({ name: 'count' }, { onprogress: (update) => updates.push(update) })
+    const onprogress = (update) => updates.push(update) === 2 && release.add(version)
+    await client.callTool({ name: 'count', arguments: { id: version } }, { onprogress })
     expect(updates).toEqual([1, 2].map((progress) => ({ progress, total: 2, message: `step ${progress}` })))
   })
 
@@ -334,7 +335,7 @@ test('closing lets a running call finish', async () => {
   const call = postMcp(server.url, 'tools/call', params, { version: MODERN, headers })
   await eventually(() => expect(waiting.has('last')).toBe(true))
   const closed = server.engine.app.close()
-  await sleep(100)
+  await eventually(() => expect(server.engine.app.server.listening).toBe(false))
   release.add('last')
   expect((await call).body.result).toMatchObject({ content: [{ text: 'null' }] })
   await closed

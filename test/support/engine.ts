@@ -8,6 +8,14 @@ import { createTestDatabase } from './database.ts'
 
 const quiet = { debug() {}, info() {}, warn() {}, error() {} }
 
+/** So that a busy machine trips no time limit. A test of one sets its own. */
+const PATIENT = {
+  lockTimeoutMs: 20_000,
+  statementTimeoutMs: 60_000,
+  policyTimeoutMs: 60_000,
+  callTimeoutMs: 90_000,
+}
+
 /** The JSON of a result's first block. */
 export const bodyOf = (result) => JSON.parse(result.content[0].text)
 
@@ -33,7 +41,7 @@ export async function startEngine({
     await writeFile(join(dir, path), text)
   }
   const database = await createTestDatabase()
-  const limits = { ...DEFAULT_LIMITS, ...config.limits }
+  const limits = { ...DEFAULT_LIMITS, ...PATIENT, ...config.limits }
   const connect = () =>
     openDatabase(
       { databaseUrl: database.url, database: config.database ?? {}, systemSchema: undefined, limits },
@@ -61,6 +69,7 @@ export async function startEngine({
         schemaDir: dir,
         log: process.env.TEST_LOG ?? 'silent',
         ...merged,
+        limits: { ...PATIENT, ...merged.limits },
         tools: { ...merged.tools, guardrails: { policies, rateLimit: false, ...merged.tools?.guardrails } },
         subsystems: { ...merged.subsystems, audit: { replay: true, ...merged.subsystems?.audit } },
       },

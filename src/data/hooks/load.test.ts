@@ -174,7 +174,7 @@ describe('refusals and faults', () => {
     '/(a+)+$/.test("a".repeat(60) + "!")',
     'Array.prototype.indexOf.call({ length: 2 ** 53 - 1 }, 1)',
   ])('%s runs out of time, and the next call works', async (body) => {
-    const { update, log } = await hook(`if (ctx.data.bad) { ${body} }`, { timeoutMs: 400 })
+    const { update, log } = await hook(`if (ctx.data.bad) { ${body} }`, { timeoutMs: 1_000 })
     await expect(update({ bad: true }, { find: async () => null })).rejects.toMatchObject({
       code: 'hook.failed',
     })
