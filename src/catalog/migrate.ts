@@ -1,5 +1,6 @@
 import { type Problem, throwIfProblems } from '../contract/problems.ts'
 import type { Database, Queryable } from '../db/database.ts'
+import { sqlErrorOf } from '../db/failures.ts'
 import { quoteName, quoteText } from '../db/sql.ts'
 import { catalogOf } from './catalog.ts'
 import type { ObjectFile } from './files/declaration.ts'
@@ -34,11 +35,23 @@ export async function migrateObjects(
       // Replicas that start together take turns, and the later ones find nothing left to do.
       await tx.query("SELECT pg_advisory_xact_lock(hashtext('toolweave.objects'))")
       const plan = await planMigration(tx, files)
-      for (const statement of plan.statements) await tx.query(statement, [], { unprepared: true })
+      for (const statement of plan.statements) await run(tx, statement)
       return plan
     },
     { isolation: 'read committed', unlimited: true },
   )
+}
+
+/** PostgreSQL's own message seldom says which of many tables it is about. */
+async function run(tx: Queryable, statement: string): Promise<void> {
+  try {
+    await tx.query(statement, [], { unprepared: true })
+  } catch (cause) {
+    const refusal = sqlErrorOf(cause)
+    if (!refusal) throw cause
+    const [start] = statement.split(' (\n', 1)
+    throw new Error(`No object was migrated, as ${start} failed: ${refusal.message}`, { cause })
+  }
 }
 
 async function planMigration(db: Queryable, files: readonly ObjectFile[]): Promise<ObjectMigration> {

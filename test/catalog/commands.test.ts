@@ -114,7 +114,9 @@ test.skipIf(!onPostgres)(
     await script(`CREATE ROLE ${role} LOGIN PASSWORD 'test';
     CREATE TABLE ticket (id serial PRIMARY KEY, owner_id text UNIQUE); CREATE TABLE reply (ticket_id integer REFERENCES ticket ON DELETE CASCADE)`)
     await run('migrate')
+    await script(`GRANT SELECT (id) ON customer TO ${role}`)
     const asRole = as(Object.assign(new URL(url), { username: role, password: 'test' }).href)
+    expect((await asRole('introspect')).stdout).toContain('skipped public.customer')
     const { findings } = JSON.parse((await asRole('doctor', '--json')).stdout)
     expect(findings.map(({ fix }) => fix.replace(` TO ${role};`, ''))).toEqual([
       expect.stringContaining('weavekit_audit'),
@@ -127,6 +129,15 @@ test.skipIf(!onPostgres)(
     expect((await asRole('doctor', '--strict')).code).toBe(0)
   },
 )
+
+test('a migration that fails names its table', async () => {
+  const { run } = await project({
+    shop: { fields: [id, { name: 'place', type: 'other', sqlType: 'geography' }] },
+  })
+  expect((await run('migrate')).stderr).toContain(
+    'CREATE TABLE "public"."shop" failed: type "geography" does not exist',
+  )
+})
 
 const USAGE = `
 import type { DataAccess } from 'toolweave'

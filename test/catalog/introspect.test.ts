@@ -95,6 +95,18 @@ test('keeps secrets from the admin and the audit, but not what only describes th
   expect(readObject(dir, 'sessions').permissions).toEqual({})
 })
 
+test('finds the secrets of common frameworks, also in run-together names and under a bare name', async () => {
+  const { dir, fieldsWith } = await run(`
+    CREATE TABLE mixed (id integer PRIMARY KEY, cardnumber text, userpassword text, password2 text, clientsecret text,
+      hashed_key text, auth_code text, key_auth text, key text, compass text, token_symbol text, pass_rate text);
+    CREATE TABLE "ApiKeys" (id integer PRIMARY KEY, name text, key text); CREATE TABLE authtoken_token (key text PRIMARY KEY)`)
+  expect(Object.keys(fieldsWith('mixed', 'audit')).join(' ')).toBe(
+    'cardnumber userpassword password2 clientsecret hashed_key auth_code key_auth',
+  )
+  expect(fieldsWith('api_keys', 'audit')).toEqual({ key: 'omit' })
+  expect(readObject(dir, 'authtoken_token').permissions).toEqual({})
+})
+
 test('stamps the times that the database does not set', async () => {
   const { fieldsWith } = await run(`
     CREATE TABLE rails (id integer PRIMARY KEY, created_at timestamp NOT NULL, updated_at timestamp NOT NULL);

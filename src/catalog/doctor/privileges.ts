@@ -22,7 +22,7 @@ const ACCESS = `
     'usage', has_schema_privilege(n.oid, 'USAGE'), 'populated', c.relispopulated,
     'held', ARRAY(
       SELECT p FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) p
-      WHERE CASE p WHEN 'DELETE' THEN has_table_privilege(c.oid, p) ELSE has_any_column_privilege(c.oid, p) END),
+      WHERE CASE WHEN p IN ('SELECT', 'DELETE') THEN has_table_privilege(c.oid, p) ELSE has_any_column_privilege(c.oid, p) END),
     'sequences', ARRAY(
       SELECT s.seqrelid::regclass::text FROM pg_attrdef a
       JOIN pg_depend d ON d.classid = 'pg_attrdef'::regclass AND d.objid = a.oid

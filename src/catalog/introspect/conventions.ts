@@ -1,33 +1,38 @@
 import type { Queryable } from '../../db/database.ts'
 import { groupBy } from '../group-by.ts'
-import { labelOf, type PhysicalColumn, type PhysicalTable } from '../physical/model.ts'
+import { labelOf, type PhysicalColumn, type PhysicalTable, type TableName } from '../physical/model.ts'
 import { snakeCase } from './names.ts'
 
 const SECRET_WORDS = [
-  'pass(?:word|wd|phrase|code)?s?(?:hash|salt)?',
+  '(?:pass|[a-z]*pass(?:word|wd|phrase|code))s?(?:hash|salt)?\\d?',
   'pwd?(?:hash)?',
-  'secrets?',
-  '(?:access|refresh|auth|api)?tokens?',
+  '[a-z]*(?:secret|token)s?(?:hash)?',
   'credentials?',
   'salt',
   't?otp',
-  '(?:api|access|private|secret|signing|encryption|session|auth|license|activation)_?keys?',
-  '(?:recovery|backup|reset|verification|security)_codes?',
-  '(?:key|pin)_(?:hash|digest)',
+  '(?:api|access|private|secret|signing|encryption|session|auth|license|activation|hashed|master|stream)_?keys?',
+  '(?:recovery|backup|reset|verification|security|auth|authorization)_codes?',
+  '(?:key|pin)_(?:hash|digest|auth)',
   'security_(?:stamp|answer)',
   'encrypted',
   'ssn|social_security',
-  'cv[vc]2?|card_number',
+  'cv[vc]2?|card_?number',
 ]
 const SECRET = new RegExp(`(?:^|_)(?:${SECRET_WORDS.join('|')})(?:_|$)`)
 /** What is said about a secret is none: `token_type`, `password_changed_at`. */
-const ABOUT = /_(?:id|type|kind|name|status|count|at|on|ttl|expiry|lifetime|policy|algorithm)$/
+const ABOUT = /_(?:id|type|kind|name|status|count|at|on|ttl|expiry|lifetime|policy|algorithm|symbol|rate)$/
+/** A table of secrets calls its own just `key`, as Django REST framework's `authtoken_token` does. */
+const TABLE_OF_SECRETS = /(?:^|_)(?:token|secret|credential|(?:api|access)_?key)s?$/
+const BARE = /^(?:key|value|hash|digest)$/
 const SECRET_KINDS = new Set(['string', 'binary', 'uuid', 'json', 'array', 'other'])
 
-export function looksSecret({ name, type }: PhysicalColumn): boolean {
+export function looksSecret(table: TableName, { name, type }: PhysicalColumn): boolean {
   const words = snakeCase(name)
-  const isNumberOfPerson = /(?:^|_)(?:ssn|cv[vc]2?|card_number)$/.test(words)
-  return (SECRET_KINDS.has(type.kind) || isNumberOfPerson) && SECRET.test(words) && !ABOUT.test(words)
+  const isNumberOfPerson = /(?:^|_)(?:ssn|cv[vc]2?|card_?number)$/.test(words)
+  if (!SECRET_KINDS.has(type.kind) && !isNumberOfPerson) return false
+  return BARE.test(words)
+    ? TABLE_OF_SECRETS.test(snakeCase(table.name))
+    : SECRET.test(words) && !ABOUT.test(words)
 }
 
 /** Bits of `pg_trigger.tgtype`. */

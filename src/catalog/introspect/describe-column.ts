@@ -40,7 +40,8 @@ export function describeFilling({ type, defaultSql, generatedSql, identity }: Ph
   try {
     const value = type.decode(text)
     type.encode(value)
-    return { default: value }
+    // To a file, a default of null is none.
+    return value === null ? { defaultSql } : { default: value }
   } catch {
     // The literal is of another type than the column, and only PostgreSQL can convert it.
     return { defaultSql }

@@ -52,7 +52,7 @@ function naturalKey(table: PhysicalTable): readonly string[] {
   const primary = primaryKeyOf(table)
   if (primary.length > 0) return primary
   const usable = new Set(
-    table.columns.filter((each) => !each.nullable && !looksSecret(each)).map(({ name }) => name),
+    table.columns.filter((each) => !each.nullable && !looksSecret(table, each)).map(({ name }) => name),
   )
   const candidates = table.indexes.filter(
     ({ unique, columns }) => unique && columns.every((name) => usable.has(name)),
@@ -96,7 +96,7 @@ export function describeField(subject: Subject, column: PhysicalColumn, survey: 
     unique: isUnique || undefined,
     ...describeFilling(column),
     stamp: isWritable(table) ? survey.stampOf(table, column) : undefined,
-    audit: !inKey && looksSecret(column) ? 'omit' : undefined,
+    audit: !inKey && looksSecret(table, column) ? 'omit' : undefined,
     description: column.comment,
   }
 }
@@ -106,7 +106,7 @@ export function describeObject(subject: Subject, survey: Survey): JsonObject {
   const namesOf = (columns: readonly { name: string }[]) =>
     columns.map((column) => fieldNames.get(column.name))
   const inColumnOrder = table.columns.filter((column) => key.includes(column.name))
-  const secrets = table.columns.filter(looksSecret)
+  const secrets = table.columns.filter((column) => looksSecret(table, column))
   const fields = secrets.length > 0 ? { exclude: namesOf(secrets) } : undefined
   return {
     name,
@@ -118,7 +118,9 @@ export function describeObject(subject: Subject, survey: Survey): JsonObject {
       : key.map((each) => fieldNames.get(each)),
     fields: table.columns.map((column) => describeField(subject, column, survey)),
     // A key is always shown, so a table whose key is a secret is shown to nobody.
-    permissions: inColumnOrder.some(looksSecret) ? {} : { admin: { read: 'all', fields } },
+    permissions: inColumnOrder.some((column) => looksSecret(table, column))
+      ? {}
+      : { admin: { read: 'all', fields } },
     seen: describeSeen(subject, survey),
   }
 }

@@ -141,7 +141,7 @@ function notesOnTable({ table, key }: Subject, { references, subjects }: Survey)
   const notes: string[] = []
   if (!isWritable(table)) notes.push('read-only: it is a view')
   else if (key.length === 0) notes.push('read-only: it has no key')
-  if (table.columns.some((column) => key.includes(column.name) && looksSecret(column))) {
+  if (table.columns.some((column) => key.includes(column.name) && looksSecret(table, column))) {
     notes.push('granted to nobody: its key looks like a secret')
   }
   for (const { columns, parent, lifted } of references.get(table) ?? []) {
@@ -157,7 +157,7 @@ function notesOnColumns({ table, key, file, fieldNames }: Subject, { stampOf }: 
   return table.columns.flatMap((column) => {
     const name = fieldNames.get(column.name)
     if (name === undefined || file?.fields.some((field) => field.name === name)) return []
-    if (looksSecret(column) && !key.includes(column.name)) {
+    if (looksSecret(table, column) && !key.includes(column.name)) {
       return `excluded ${name} and omitted it from the audit: it looks like a secret`
     }
     const stamp = isWritable(table) && stampOf(table, column)

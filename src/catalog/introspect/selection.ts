@@ -60,6 +60,6 @@ export function checkSelection(
 }
 
 export function whyUnusable({ readable, populated }: RelationRow): string | undefined {
-  if (!readable) return 'this database role may not read it'
+  if (!readable) return 'this database role may not read it, or only some of its columns'
   return populated ? undefined : 'it holds no data yet; run REFRESH MATERIALIZED VIEW, and introspect again'
 }

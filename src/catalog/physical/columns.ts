@@ -59,7 +59,6 @@ export function columnReader(details: Details): (row: ColumnRow) => PhysicalColu
     generatedSql: row.generated ? (row.expression ?? '') : undefined,
     identity: IDENTITY[row.identity],
     comment: row.comment ?? undefined,
-    closed: !row.readable,
     offPath: offPathOf(types.get(row.type)),
   })
 }

@@ -14,6 +14,7 @@ export interface RelationRow {
   readonly fromExtension: boolean
   /** False for a materialized view that has never been refreshed. */
   readonly populated: boolean
+  /** As a whole: the engine's statements select every column, so a grant on some is not enough. */
   readonly readable: boolean
   readonly inherited: boolean
   readonly rowSecurity: boolean
@@ -49,7 +50,6 @@ export interface ColumnRow {
   readonly identity: '' | 'a' | 'd'
   readonly generated: boolean
   readonly expression: string | null
-  readonly readable: boolean
   readonly comment: string | null
 }
 
@@ -97,7 +97,7 @@ const OVERVIEW: Record<keyof Overview, string> = {
       pg_table_is_visible(c.oid) AS visible, c.relkind = 'r' AND c.relhassubclass AS inherited,
       c.oid IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e') AS "fromExtension",
       c.relispopulated AS populated,
-      has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT') AS readable,
+      has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT') AS readable,
       c.relrowsecurity AND row_security_active(c.oid) AS "rowSecurity", d.description AS comment
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     LEFT JOIN pg_inherits i ON i.inhrelid = c.oid AND c.relispartition
@@ -121,8 +121,7 @@ const DETAILS: Record<keyof Details, string> = {
     SELECT a.attrelid::int8 AS relation, a.attnum AS number, a.attname AS name, a.atttypid::int8 AS type,
       a.atttypmod AS modifier, format_type(a.atttypid, a.atttypmod) AS "typeSql", a.attnotnull AS "notNull",
       a.attidentity AS identity, a.attgenerated <> '' AS generated,
-      pg_get_expr(e.adbin, e.adrelid) AS expression, d.description AS comment,
-      has_column_privilege(a.attrelid, a.attnum, 'SELECT') AS readable
+      pg_get_expr(e.adbin, e.adrelid) AS expression, d.description AS comment
     FROM pg_attribute a
     LEFT JOIN pg_attrdef e ON e.adrelid = a.attrelid AND e.adnum = a.attnum
     LEFT JOIN pg_description d ON d.objoid = a.attrelid AND d.classoid = 'pg_class'::regclass AND d.objsubid = a.attnum

@@ -1,0 +1,29 @@
+import { expect, onTestFinished, test } from 'vitest'
+import { examineObjects } from '../../src/catalog/doctor/objects.ts'
+import { onPostgres } from '../support/database.ts'
+import { admin, load, startIntrospected } from './support.ts'
+
+// Supabase installs extensions in a schema of their own, which a new role's search path lacks.
+test.runIf(onPostgres)(
+  'citext off the search path pages without losing a row, and doctor says what to do',
+  async () => {
+    const app = await startIntrospected(`
+    CREATE SCHEMA extensions; CREATE EXTENSION citext SCHEMA extensions;
+    CREATE TABLE slug (name extensions.citext PRIMARY KEY);
+    INSERT INTO slug VALUES ('Ab'), ('aC'), ('B'), ('a'), ('c'), ('D')`)
+    onTestFinished(app.close)
+    const names = []
+    let cursor
+    do {
+      const page = await app.call(admin, 'search_records', { object: 'slug', limit: 2, cursor })
+      names.push(...page.rows.map(({ name }) => name))
+      cursor = page.nextCursor
+    } while (cursor)
+    expect(names.sort()).toEqual(['Ab', 'B', 'D', 'a', 'aC', 'c'])
+
+    const { files, catalog } = await load(app.db, app.dir)
+    expect(await examineObjects(app.db, files, catalog)).toMatchObject([
+      { level: 'warning', fix: expect.stringContaining("Add extensions to the role's search_path") },
+    ])
+  },
+)
