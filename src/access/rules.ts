@@ -33,6 +33,7 @@ export class Rules {
   readonly #bindingsByForm = new Map<string, Binding>()
   readonly #markers = new Map<Field, Binding>()
   readonly #needs = new Map<Grant, Binding[]>()
+  readonly #tested = new Map<unknown, Field[]>()
 
   constructor(catalog: Catalog, problems: Problem[]) {
     this.catalog = catalog
@@ -68,6 +69,11 @@ export class Rules {
     return this.#needs.get(grant)
   }
 
+  /** The fields that a grant's `where` tests, those behind relations too. */
+  tested({ read }: Grant): readonly Field[] {
+    return this.#tested.get(read) ?? []
+  }
+
   /** Each fact as PostgreSQL's text; null where the subject lacks it, or it cannot be of the column's type. */
   valuesOf(subject: Principal): (string | null)[] {
     return this.bindings.map(({ path, operand }) => {
@@ -85,13 +91,19 @@ export class Rules {
   }
 
   /** A grant's `where` on the row `alias`. It is the operator's rule, so it sees all rows and fields. */
-  whereSql(statement: Statement, object: DataObject, alias: string, filter: unknown): string {
+  whereSql(
+    statement: Statement,
+    object: DataObject,
+    alias: string,
+    filter: unknown,
+    probe: Lens['probe'] = () => {},
+  ): string {
     const lens: Lens = {
       fields: ({ fields }) => fields,
       relations: ({ relations }) => relations,
       shown: () => undefined,
       rows: () => 'TRUE',
-      probe: () => {},
+      probe,
       source: (other) => statement.source(other),
       alias: () => statement.alias(),
       value: (value, operand) =>
@@ -132,7 +144,9 @@ export class Rules {
         alias: () => 't',
         source: ({ table }) => table.sql,
       }
-      this.whereSql(recorder, object, 't', read.filter)
+      const tested: Field[] = []
+      this.whereSql(recorder, object, 't', read.filter, (field) => tested.push(field))
+      this.#tested.set(read, tested)
     }
     return needs
   }

@@ -1,3 +1,4 @@
+import { EngineError } from '../contract/errors.ts'
 import { Coalescer } from '../db/coalescer.ts'
 import type { Database, Queryable } from '../db/database.ts'
 import { sqlErrorOf } from '../db/failures.ts'
@@ -66,6 +67,19 @@ function packEvent(event: NewEvent): unknown[] {
   return packed
 }
 
+function eventsText(events: readonly NewEvent[]): string {
+  try {
+    return JSON.stringify(events.map(packEvent))
+  } catch (cause) {
+    if (!(cause instanceof RangeError)) throw cause
+    throw new EngineError('limit.exceeded', {
+      message: 'The rows that this call changes are too large to record together.',
+      hint: 'Split the work into smaller calls.',
+      cause,
+    })
+  }
+}
+
 export function createAuditLog(db: Database, enabled: boolean): AuditLog {
   const image = (index: number) => `nullif(e->${index}, 'null')`
   const sql = insertEventsSql(db, 'jsonb_array_elements($1::jsonb) e', {
@@ -75,8 +89,7 @@ export function createAuditLog(db: Database, enabled: boolean): AuditLog {
     before: image(12),
     after: image(13),
   })
-  const insert = (events: readonly NewEvent[], into: Queryable) =>
-    into.query(sql, [JSON.stringify(events.map(packEvent))])
+  const insert = (events: readonly NewEvent[], into: Queryable) => into.query(sql, [eventsText(events)])
 
   const shared = new Coalescer<readonly NewEvent[], boolean>(async (groups) => {
     try {
@@ -91,9 +104,13 @@ export function createAuditLog(db: Database, enabled: boolean): AuditLog {
 
   return {
     enabled,
-    async append(events, tx) {
-      if (!enabled || events.length === 0) return
-      if (tx || !(await shared.submit(events))) await insert(events, tx ?? db)
+    // Not async: a COMMIT follows at once, so a failure to even send the events must be thrown, not promised.
+    append(events, tx) {
+      if (!enabled || events.length === 0) return Promise.resolve()
+      if (tx) return insert(events, tx).then(() => {})
+      return shared.submit(events).then(async (stored) => {
+        if (!stored) await insert(events, db)
+      })
     },
   }
 }

@@ -71,10 +71,12 @@ interface Window {
 
 async function readWindow(db: Source, selection: Selection, window: Window): Promise<StoredEvent[]> {
   const direction = window.newest ? 'DESC' : 'ASC'
+  const { where, sieve } = selection
+  const selected = `(SELECT * FROM ${db.table('audit')} WHERE id BETWEEN ${window.from} AND ${window.to} AND ${where}) e`
   const rows = await db.query<EventRow>(
     `SELECT ${EVENT_COLUMNS} FROM ${db.table('audit')} WHERE id = ANY (ARRAY(
-       SELECT id FROM ${db.table('audit')} WHERE id BETWEEN ${window.from} AND ${window.to} AND ${selection.where}
-       ORDER BY ${window.inOrder ? 'id' : 'id + 0'} ${direction} LIMIT ${window.limit}))
+       SELECT e.id FROM ${[selected, ...(sieve?.from ?? [])].join(', ')} WHERE ${sieve?.where ?? 'true'}
+       ORDER BY ${window.inOrder ? 'e.id' : 'e.id + 0'} ${direction} LIMIT ${window.limit}))
      ORDER BY id ${direction}`,
     selection.values,
     { unprepared: true },

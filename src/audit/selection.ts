@@ -34,6 +34,8 @@ export interface Selection {
   readonly values: readonly Text[]
   /** A B-tree leads straight to these events. */
   readonly direct: boolean
+  /** A further condition on each event `e`, with the items that it adds to the FROM list. */
+  readonly sieve?: { readonly from: readonly string[]; readonly where: string }
 }
 
 const COLUMNS = {

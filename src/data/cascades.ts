@@ -53,7 +53,8 @@ export async function planCascades(
   roots: readonly LockedRow[],
   changed?: readonly Column[],
 ): Promise<() => Promise<RowChange[][]>> {
-  const rootPlaces = new Set(roots.map(({ place }) => place))
+  // An updated row that refers to itself is changed once more, by its own cascade.
+  const deleted = new Set(changed ? [] : roots.map(({ place }) => place))
   const reached = new Map<string, Reached>()
   let doubtful = false
   const first = roots.map(({ image }, root) => ({ before: image, root }))
@@ -74,7 +75,7 @@ export async function planCascades(
       doubtful ||= rows.length > 0 && (child.hasTriggers || foreignKey.lifted === true)
       const next: Reached[] = []
       for (const { index, place, image } of rows) {
-        if (rootPlaces.has(place)) continue
+        if (deleted.has(place)) continue
         const { root } = wave.rows[index] as Reached
         const row = reached.get(place) ?? { target, place, before: image, root, written: new Set() }
         reached.set(place, row)

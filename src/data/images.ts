@@ -14,7 +14,7 @@ export interface RowChange {
   readonly after: RowImage | null
   /** The columns that the statement set, as opposed to those that defaults or triggers did. */
   readonly written: readonly string[]
-  readonly cascade?: true
+  readonly cascade?: true | undefined
 }
 
 /** A table, with the object (if any) under whose name its rows are written. */

@@ -71,10 +71,7 @@ export async function insertRows(
   rows: readonly (readonly Text[])[],
 ): Promise<WrittenRow[]> {
   session.reserve(rows.length)
-  const plan = ('hasRules' in target.table && target.table.hasRules ? ruledInsertPlan : insertPlan)(
-    target,
-    shape,
-  )
+  const plan = (target.table.hasRules ? ruledInsertPlan : insertPlan)(target, shape)
   const inputs = rows.map((values) => ({ key: [], values }))
   const returned = await session.run<Returned>(shape.view, ...plan(requestsOf(session, inputs)))
   if (returned.length !== rows.length) throw miscounted(session, target)
@@ -94,15 +91,14 @@ async function planUpdateCascades(
   const given = columns.filter((column) => isReferenced(table, column))
   const derived = table.columns.filter((column) => column.generated && isReferenced(table, column))
   if (given.length + derived.length === 0) return undefined
-  const probes = inputs.map(({ key, values = [] }) => ({
-    key,
-    values: given.map((column) => values[columns.indexOf(column)] ?? null),
-  }))
-  const rows = await lockRows(session, target, probes, { strength: 'UPDATE', view, compare: given })
+  const rows = await lockRows(session, target, inputs, { strength: 'UPDATE', view })
+  // A foreign key follows any change of text, even from `1.0` to `1.00`.
+  const mayMove = ({ index, image }: LockedRow) =>
+    derived.length > 0 ||
+    table.hasTriggers ||
+    given.some((column) => inputs[index]?.values?.[columns.indexOf(column)] !== image[column.name])
   const moving = rows.filter(
-    (row) =>
-      (derived.length > 0 || row.same.includes(false)) &&
-      (!grants || grants.some((grant) => row.grants.includes(grant))),
+    (row) => mayMove(row) && (!grants || grants.some((grant) => row.grants.includes(grant))),
   )
   return planCascades(session, table, moving, [...given, ...derived])
 }
@@ -132,13 +128,12 @@ export async function updateRows(
 ): Promise<(WrittenRow | undefined)[]> {
   session.reserve(inputs.length)
   const settleCascades = await planUpdateCascades(session, target, shape, inputs)
-  const returned =
-    'hasRules' in target.table && target.table.hasRules
-      ? await updateRuled(session, target, shape, inputs)
-      : await session.run<Returned & { n: string }>(
-          shape.view,
-          ...updatePlan(target, shape)(requestsOf(session, inputs)),
-        )
+  const returned = target.table.hasRules
+    ? await updateRuled(session, target, shape, inputs)
+    : await session.run<Returned & { n: string }>(
+        shape.view,
+        ...updatePlan(target, shape)(requestsOf(session, inputs)),
+      )
   const slots = byRequest(inputs, returned)
   const found = slots.filter((row) => row !== undefined)
   if (found.length !== returned.length) throw miscounted(session, target)
@@ -169,7 +164,14 @@ export async function deleteRows(
   for (const [index, row] of byRequest(inputs, returned).entries()) {
     if (!row) throw miscounted(session, target)
     const before = parseImage(target.table, row.before)
-    session.changes.push({ ...target, operation: 'delete', before, after: null, written: [] })
+    session.changes.push({
+      table: target.table,
+      object: target.object,
+      operation: 'delete',
+      before,
+      after: null,
+      written: [],
+    })
     for (const change of cascades[index] ?? []) session.changes.push(change)
   }
 }

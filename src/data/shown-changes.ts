@@ -7,12 +7,29 @@ import type { Change } from '../contract/data.ts'
 import type { Queryable } from '../db/database.ts'
 import { quoteText } from '../db/sql.ts'
 import { decodeGranted, idOf, objectsOver, type RowChange, targetName } from './images.ts'
+import { omittedColumns } from './row-events.ts'
 import { SingleStatement } from './statements.ts'
 
 /** Images as rows of their table, each with its position `"$n"`. A column that an image lacks is null. */
 function imageRowsSql({ columns }: Table, images: string): string {
   const values = columns.map(({ name, sql, type }) => `(image->>${quoteText(name)})::${type.sql} AS ${sql}`)
   return `SELECT n AS "$n", ${values.join(', ')} FROM jsonb_array_elements(${images}) WITH ORDINALITY images(image, n)`
+}
+
+/** Whether an image lacks a value that the grant tests and the audit omits, which must not be taken for null. */
+function cannotJudge(
+  { profile: { rules }, object: { table } }: View,
+  grant: Grant,
+  image: RowImage,
+): boolean {
+  return rules
+    .tested(grant)
+    .some(
+      ({ column }) =>
+        !Object.hasOwn(image, column.name) &&
+        table.columns.includes(column) &&
+        omittedColumns(rules.catalog, table).includes(column.name),
+    )
 }
 
 /** Lets a scope find a parent among rows that are not in the database: deleted, or only previewed. */
@@ -56,11 +73,17 @@ export async function grantsOverImages(
   const { object, grants } = view
   const unconditional = !object.tenant && grants.every(({ read }) => !read || read.kind === 'all')
   if (unconditional || images.length === 0) return images.map(() => grants)
-  const statement = new OverlaidStatement(viewer, absent)
+  const parents = absent.filter(({ object: parent, before, after }) => {
+    const over = parent && viewer.profile.view(parent)
+    return !over?.grants.some((grant) => cannotJudge(over, grant, before ?? after ?? {}))
+  })
+  const statement = new OverlaidStatement(viewer, parents)
   const rows = imageRowsSql(object.table, statement.bind(JSON.stringify(images), 'jsonb'))
   const sql = `SELECT ${matchesSql(statement, view, 't')} AS grants FROM (${rows}) t ORDER BY t."$n"`
   const found = await db.query<{ grants: string }>(sql, statement.values, { unprepared: true })
-  return found.map((row) => matchedGrants(view, row.grants))
+  return found.map((row, index) =>
+    matchedGrants(view, row.grants).filter((grant) => !cannotJudge(view, grant, images[index] ?? {})),
+  )
 }
 
 export interface ShownChange {
@@ -105,10 +128,13 @@ export async function showChanges(
   let causeShows = false
   return changes.map((change): ShownChange => {
     const { operation, object, before, after, written } = change
-    const facts = { operation, object: targetName(change), ...(change.cascade && { cascade: true as const }) }
+    const shown = (id: Change['id'], was: Change['before'], is: Change['after']): Change =>
+      change.cascade
+        ? { operation, object: targetName(change), cascade: true, id, before: was, after: is }
+        : { operation, object: targetName(change), id, before: was, after: is }
     if (!object) {
       const shows = namesTables && causeShows
-      return { change: shows ? { ...facts, id: null, before: null, after: null } : undefined, whole: shows }
+      return { change: shows ? shown(null, null, null) : undefined, whole: shows }
     }
     const sides = [before, after].filter((image) => image !== null).map((image) => readers.get(image) ?? [])
     const shows = sides.some((grants) => grants.length > 0)
@@ -122,12 +148,7 @@ export async function showChanges(
     const seesAll = (grants: readonly Grant[]) =>
       grants.length > 0 && writtenFields.every((field) => grants.some(({ fields }) => fields.has(field)))
     return {
-      change: {
-        ...facts,
-        id: idOf(change, before ?? after ?? {}),
-        before: decode(before),
-        after: decode(after),
-      },
+      change: shown(idOf(change, before ?? after ?? {}), decode(before), decode(after)),
       whole: sides.every(seesAll),
     }
   })

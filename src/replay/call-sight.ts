@@ -13,6 +13,8 @@ export interface Blindness {
   readonly rows: boolean
   /** The names of fields that do not show on every row. */
   readonly fields: ReadonlySet<string>
+  /** Those of other objects than the call's own, unreadable ones included, which come up only behind a relation. */
+  readonly related: ReadonlySet<string>
 }
 
 /** A call speaks of its own object or else, for all that is known, of any that its subject's roles reach. */
@@ -23,18 +25,19 @@ export function blindnessTo(viewer: Viewer, event: StoredEvent): Blindness {
   const reached = [...objects.values()].filter(({ grants }) =>
     grants.some(({ role }) => roles?.includes(role) ?? true),
   )
-  const fields = new Set<string>()
+  const [fields, related] = [new Set<string>(), new Set<string>()]
   for (const object of named ? [named, ...reached] : reached) {
     const view = viewer.profile.view(object)
-    if (!view?.readable) continue
-    for (const field of object.fields.values()) {
-      // Another object's fields come up only behind a relation, as `customer_id.tax_id`.
-      const prefix = named && object !== named ? '.' : ''
-      if (!view.fields.has(field.name) || view.partial.has(field)) fields.add(prefix + field.name)
+    const hidden = [...object.fields.values()].filter(
+      (field) => !view?.fields.has(field.name) || view.partial.has(field),
+    )
+    for (const { name } of hidden) {
+      if (named && object !== named) related.add(name)
+      else if (view?.readable) fields.add(name)
     }
   }
   const restricted = (object: DataObject) => grantsOverAll(viewer, object).length === 0
-  return { rows: named ? restricted(named) : reached.some(restricted), fields }
+  return { rows: named ? restricted(named) : reached.some(restricted), fields, related }
 }
 
 /**
@@ -54,20 +57,28 @@ export function showCall(
     object: known || (open && !object) ? event.object : null,
     objectId: open ? event.objectId : null,
   }
-  if (!event.meta || (!blindness.rows && blindness.fields.size === 0)) return { ...ids, meta: event.meta }
+  if (!event.meta) return { ...ids, meta: null }
 
   const { args } = event.meta
-  const meta = withoutValues(event.meta)
-  if (args !== undefined)
-    Object.assign(meta, open ? { args: withoutFields(args, [...blindness.fields]) } : { argsWithheld: true })
-  return { ...ids, meta }
+  const lacksNothing = !blindness.rows && blindness.fields.size === 0
+  const meta = lacksNothing ? { ...event.meta } : withoutValues(event.meta)
+  if (args === undefined) return { ...ids, meta }
+  if (!open) return { ...ids, meta: { ...meta, argsWithheld: true } }
+  // A cursor holds the values that its search is sorted by.
+  const hidden = new Set(lacksNothing ? [] : [...blindness.fields, 'cursor'])
+  return { ...ids, meta: { ...meta, args: withoutFields(args, hidden, blindness.related) } }
 }
 
-function withoutFields(value: unknown, hidden: readonly string[]): unknown {
-  if (Array.isArray(value)) return value.map((item) => withoutFields(item, hidden))
+const RELATION_KEYS = new Set(['some', 'none', 'include'])
+
+function withoutFields(value: unknown, hidden: ReadonlySet<string>, related: ReadonlySet<string>): unknown {
+  if (Array.isArray(value)) return value.map((item) => withoutFields(item, hidden, related))
   if (!isObject(value)) return value
-  const names = (key: string) => (field: string) =>
-    key === field || key.endsWith(field.startsWith('.') ? field : `.${field}`)
-  const kept = Object.entries(value).filter(([key]) => !hidden.some(names(key)))
-  return Object.fromEntries(kept.map(([key, inner]) => [key, withoutFields(inner, hidden)]))
+  const endsIn = (key: string, names: ReadonlySet<string>) =>
+    key.includes('.') && [...names].some((name) => key.endsWith(`.${name}`))
+  const kept = Object.entries(value).filter(
+    ([key]) => !hidden.has(key) && !endsIn(key, hidden) && !endsIn(key, related),
+  )
+  const within = (key: string) => (RELATION_KEYS.has(key) ? new Set([...hidden, ...related]) : hidden)
+  return Object.fromEntries(kept.map(([key, inner]) => [key, withoutFields(inner, within(key), related)]))
 }

@@ -25,14 +25,15 @@ export function recordedNames(catalog: Catalog, { table }: Target): string[] {
   return [...objects.map(({ name }) => name), table.label]
 }
 
-export function rowChangeOf(target: Target, event: StoredEvent): RowChange {
+export function rowChangeOf({ table, object }: Target, event: StoredEvent): RowChange {
   return {
-    ...target,
+    table,
+    object,
     operation: event.action as Operation,
     before: event.before,
     after: event.action === 'create' ? (event.after ?? event.changes) : event.after,
     written: Object.keys(event.changes ?? {}),
-    ...(event.meta?.cascade === true && { cascade: true }),
+    cascade: event.meta?.cascade === true || undefined,
   }
 }
 

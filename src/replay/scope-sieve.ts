@@ -3,7 +3,6 @@ import type { View } from '../access/view.ts'
 import type { Viewer } from '../access/viewer.ts'
 import { IS_ROW_SQL } from '../audit/classify.ts'
 import type { Selection } from '../audit/selection.ts'
-import type { Source } from '../audit/stored-event.ts'
 import { keyColumns, targetOf } from '../data/images.ts'
 import { keySql, SingleStatement } from '../data/statements.ts'
 import { quoteText } from '../db/sql.ts'
@@ -15,37 +14,36 @@ import { keyPartsSql } from './records.ts'
  * Has the database drop the row events of `views` that are surely out of the viewer's scope. This only saves
  * work: `judgeRows` still decides on each event that is left.
  */
-export function sieve(db: Source, viewer: Viewer, selection: Selection, views: readonly View[]): Selection {
+export function sieve(viewer: Viewer, selection: Selection, views: readonly View[]): Selection {
   if (views.length === 0) return selection
   const statement = new SingleStatement(viewer)
   statement.values.push(...selection.values)
+  const from: string[] = []
   const cases = views.map(
-    (view) =>
-      `WHEN object = ${quoteText(view.object.name)} THEN ${mayShowSql(statement, view, db.table('audit'))}`,
+    (view) => `WHEN e.object = ${quoteText(view.object.name)} THEN ${mayShowSql(statement, view, from)}`,
   )
-  return {
-    ...selection,
-    where: `${selection.where} AND CASE WHEN NOT ${IS_ROW_SQL} THEN true ${cases.join(' ')} ELSE true END`,
-    values: statement.values,
-  }
+  const where = `CASE WHEN NOT e.${IS_ROW_SQL} THEN true ${cases.join(' ')} ELSE true END`
+  return { ...selection, sieve: { from, where }, values: statement.values }
 }
 
-function mayShowSql(statement: SingleStatement, view: View, event: string): string {
+/** Adds the event's snapshots to `from` as rows. The planner flattens those, where a subquery would run for each event. */
+function mayShowSql(statement: SingleStatement, view: View, from: string[]): string {
   const { table } = view.object
+  const mayRead = (row: string) =>
+    `((${readScopeSql(statement, view, row)}) OR ${lostParentSql(statement, view, row)})`
+  const inSnapshot = ['e.before', 'coalesce(e.after, e.changes)'].map((image) => {
+    const row = statement.alias()
+    const columns = table.columns.map(
+      ({ name, sql, type }) => `(${image}->>${quoteText(name)})::${type.sql} AS ${sql}`,
+    )
+    from.push(`LATERAL (SELECT ${columns.join(', ')}) ${row}`)
+    return `(${image} IS NOT NULL AND ${mayRead(row)})`
+  })
   const key = keyColumns(targetOf(view.object))
-  const mayRead = `((${readScopeSql(statement, view, 't')}) OR ${lostParentSql(statement, view, 't')})`
-  const columns = table.columns.map(
-    ({ name, sql, type }) => `(image->>${quoteText(name)})::${type.sql} AS ${sql}`,
-  )
-  const inSnapshot = `EXISTS (SELECT FROM (
-    SELECT ${columns.join(', ')} FROM (VALUES (before), (coalesce(after, changes))) sides (image)
-    WHERE image IS NOT NULL) t WHERE ${mayRead})`
-  const sameKey = keyPartsSql(key, `${event}.object_id`).map(
-    (part, at) => `${keySql(key[at]!, 't')} = ${part}`,
-  )
+  const sameKey = keyPartsSql(key, 'e.object_id').map((part, at) => `${keySql(key[at]!, 't')} = ${part}`)
   const outOfScopeNow = `EXISTS (SELECT FROM ${table.sql} t
-    WHERE ${sameKey.join(' AND ') || 'false'} AND ${mayRead} IS NOT TRUE)`
-  return `CASE WHEN before IS NOT NULL OR (action = 'create' AND changes IS NOT NULL) THEN ${inSnapshot}
+    WHERE ${sameKey.join(' AND ') || 'false'} AND ${mayRead('t')} IS NOT TRUE)`
+  return `CASE WHEN e.before IS NOT NULL OR (e.action = 'create' AND e.changes IS NOT NULL) THEN ${anyOf(inSnapshot)}
     ELSE NOT ${outOfScopeNow} END`
 }
 

@@ -19,7 +19,7 @@ export async function* visibleEvents(
   sieved: readonly View[] = [],
 ): AsyncGenerator<AuditEvent[]> {
   const { profile } = viewer
-  for await (const events of scanEvents(db, sieve(db, viewer, selection, sieved), scan)) {
+  for await (const events of scanEvents(db, sieve(viewer, selection, sieved), scan)) {
     const shown = await showEvents(db, viewer, events)
     yield shown
     const shownIds = new Set(shown.map(({ id }) => id))
