@@ -50,14 +50,20 @@ export async function deliverNotice(
     ...takeBasicAuth(url),
     ...sign(body, job.jobId, notify.secret),
   }
+  // Not AbortSignal.timeout, which Node 20 collects, unfired, when only AbortSignal.any refers to it.
+  const late = new AbortController()
+  const timer = setTimeout(
+    () => late.abort(new Error(`The webhook at ${url.host} did not answer.`)),
+    DELIVERY_TIMEOUT_MS,
+  )
   const response = await fetch(url, {
     method: 'POST',
     headers,
     body,
     // Following one would send the notice, or an empty GET that counts as delivery, somewhere else.
     redirect: 'manual',
-    signal: AbortSignal.any([job.signal, AbortSignal.timeout(DELIVERY_TIMEOUT_MS)]),
-  })
+    signal: AbortSignal.any([job.signal, late.signal]),
+  }).finally(() => clearTimeout(timer))
   await response.body?.cancel()
   if (!response.ok) throw new Error(`The webhook at ${url.host} answered ${response.status}.`)
 }

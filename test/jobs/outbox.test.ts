@@ -3,8 +3,9 @@ import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { text } from 'node:stream/consumers'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest'
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest'
 import { ensureSystemTables } from '../../src/db/system-tables.ts'
+import { deliverNotice, noticeOf } from '../../src/jobs/notify.ts'
 import { createOutbox } from '../../src/jobs/outbox.ts'
 import { JOB_RULES } from '../../src/jobs/worker.ts'
 import { open, silentLog } from '../database/support.ts'
@@ -172,6 +173,20 @@ describe('the approval webhook', () => {
         url: 'https://weave.example/console/#/approvals/ab12',
       },
     })
+  })
+
+  test('a receiver that never answers is given up after 15 s', async () => {
+    const server = createServer()
+    await once(server.listen(0, '127.0.0.1'), 'listening')
+    onTestFinished(() => void server.close().closeAllConnections())
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] })
+    onTestFinished(() => void vi.useRealTimers())
+    const notify = { url: `http://127.0.0.1:${server.address().port}` }
+    const job = { jobId: '1', signal: new AbortController().signal }
+    const outcome = deliverNotice(notify, noticeOf(entry), job).catch((error) => error.message)
+    await once(server, 'request')
+    vi.advanceTimersByTime(15_000)
+    expect(await outcome).toContain('did not answer')
   })
 
   test("in Slack's form, a caller's text cannot mention or link", async () => {
