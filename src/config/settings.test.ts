@@ -69,6 +69,7 @@ test.each([
   [{ databaseURL: 'x' }, 'databaseURL', /Did you mean "databaseUrl"/],
   [{ constructor: 1 }, 'constructor', /Unknown key/],
   [{ databaseUrl: undefined }, 'databaseUrl', /No database is given/],
+  [{ databaseUrl: 'pglite://./data' }, 'databaseUrl', /pglite:<folder>/],
   [{ databaseUrl: 'mysql://localhost' }, 'databaseUrl', /postgres:\/\//],
   [{ subsystems: { audit: { replay: 'false' } } }, 'subsystems.audit.replay', /true or false/],
   [

@@ -115,7 +115,8 @@ const tools = section({
 export const checkConfig = section({
   databaseUrl: must(
     'a URL that starts with postgres://, or pglite:<folder>',
-    (value) => isText(value) && /^(postgres(ql)?:\/\/|pglite:)/.test(value),
+    // pglite://data would be /data, at the root of the disk.
+    (value) => isText(value) && /^(postgres(ql)?:\/\/|pglite:(?!\/\/[^/]))/.test(value),
   ),
   database: section({
     poolSize: positive,

@@ -17,6 +17,8 @@ function parseUrl(text: string): URL {
       'Use postgres://user:password@host:5432/database or pglite:<folder>.',
     )
   }
+  if (/^[^/]*\/\/(?:[^@/]*@)?[\w.-]+(?::\d+)?,[^@]*$/.test(text))
+    throw invalidUrl('names several hosts.', 'Give one address that leads to the primary.')
   // libpq lets the host be empty, for a socket named by ?host=.
   const withHost = text.replace('@/', '@localhost/')
   const url = URL.canParse(withHost) ? new URL(withHost) : undefined
@@ -31,10 +33,14 @@ export function clientConfig(databaseUrl: string, { tls }: DatabaseOptions): pg.
   const text = databaseUrl.trim()
   const { searchParams } = parseUrl(text)
   if (tls === undefined) return { connectionString: text }
-  for (const name of ['ssl', 'sslmode', 'sslcert', 'sslkey', 'sslrootcert']) searchParams.delete(name)
+  // Left in the URL, even this one would make pg drop `ssl`, and the authority that it names.
+  const isDirect = searchParams.get('sslnegotiation') === 'direct'
+  for (const name of ['ssl', 'sslmode', 'sslcert', 'sslkey', 'sslrootcert', 'sslnegotiation'])
+    searchParams.delete(name)
   return {
     connectionString: `${text.split('?')[0]}?${searchParams.toString()}`,
     ssl: typeof tls === 'object' ? { ...tls } : tls,
+    ...(tls && isDirect && { sslnegotiation: 'direct' }),
   }
 }
 
@@ -43,6 +49,8 @@ function hintFor(code: string, message: string): string {
   if (code === '3D000') return 'Create the database, or correct its name in the URL.'
   if (/CERT|SIGNATURE/.test(code)) return "Give the server's certificate authority as database.tls.ca."
   if (/no encryption|SSL (off|required)/.test(message)) return 'The server may demand TLS: set database.tls.'
+  if (message.includes('does not support SSL'))
+    return 'Turn TLS on there, or write sslmode=disable: unlike in psql, sslmode=prefer does not fall back.'
   return 'Check that the server is running, and that the URL is right.'
 }
 

@@ -1,5 +1,7 @@
+import pg from 'pg'
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest'
 import { sqlErrorOf } from '../../src/db/failures.ts'
+import { clientConfig } from '../../src/db/server-address.ts'
 import { ensureSystemTables } from '../../src/db/system-tables.ts'
 import { createTestDatabase, onPostgres } from '../support/database.ts'
 import { findProgram, freePort, runSql, startPgBouncer, startRelay, waitFor } from '../support/servers.mjs'
@@ -17,12 +19,24 @@ describe('a URL that cannot be used', () => {
     await expect(open('mysql://app:secret@127.0.0.1/shop')).rejects.toThrow('unknown kind')
   })
 
+  test.each(['127.0.0.1:1,127.0.0.1:2', '127.0.0.1,127.0.0.1'])(
+    'the hosts %s are named as the cause',
+    async (hosts) => {
+      await expect(open(`postgres://app:a,b@${hosts}/shop`)).rejects.toThrow('several hosts')
+    },
+  )
+
   test('a server that is not there is named, without the password', async () => {
     const port = await freePort()
     const error = await open(`postgres://app:secret@127.0.0.1:${port}/shop`).catch((e) => e)
     expect(error.message).toContain(`127.0.0.1:${port}/shop: connect ECONNREFUSED`)
     expect(error.message).not.toContain('secret')
   })
+})
+
+test("database.tls keeps its authority beside the URL's sslnegotiation", () => {
+  const config = clientConfig('postgres://app@127.0.0.1/shop?sslnegotiation=direct', { tls: { ca: 'ours' } })
+  expect(new pg.Client(config)).toMatchObject({ ssl: { ca: 'ours' }, sslNegotiation: 'direct' })
 })
 
 describe.runIf(onPostgres)('on a server', () => {
