@@ -89,7 +89,7 @@ function linkRelations(
       if (!object || !field || !own) continue
       own.relation = { object, field }
       if (canJoin(own.column.type, field.column.type)) continue
-      const message = `This column is ${own.type.sql}, but ${object.name}.${field.name} is ${field.type.sql}, so they are joined as text, without an index.`
+      const message = `This column is ${own.type.sql}, but ${object.name}.${field.name} is ${field.type.sql}, so they are joined as text.`
       const fix = 'Give both columns one type, or name another field in "targetField".'
       reporter(file.file, warnings)(declared.place, message, fix)
     }

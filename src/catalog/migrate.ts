@@ -34,6 +34,8 @@ export async function migrateObjects(
     async (tx) => {
       // Replicas that start together take turns, and the later ones find nothing left to do.
       await tx.query("SELECT pg_advisory_xact_lock(hashtext('toolweave.objects'))")
+      // An ALTER that waits for a long query makes every later query on its table wait too.
+      await tx.query("SET LOCAL lock_timeout = '10s'")
       const plan = await planMigration(tx, files)
       for (const statement of plan.statements) await run(tx, statement)
       return plan

@@ -119,3 +119,10 @@ test('of several at once, one does the work', async () => {
   const results = await Promise.all([1, 2, 3].map(() => migrate({ a: { fields: [id] } })))
   expect(results.flatMap(({ createdTables }) => createdTables)).toEqual(['public.a'])
 })
+
+test('waits a bounded time for the lock on a table in use', async () => {
+  await opened.db.script('CREATE TABLE busy (id integer PRIMARY KEY); INSERT INTO busy VALUES (1)')
+  const waited = { name: 'waited', type: 'string', defaultSql: "current_setting('lock_timeout')" }
+  await migrate({ busy: { fields: [id, waited] } })
+  expect(await list('SELECT waited FROM busy')).toEqual(['10s'])
+})
