@@ -9,8 +9,11 @@ export interface OptionSpec {
   readonly help: string
   /** Names the option's value in the help. Without it the option is a switch. */
   readonly value?: string
-  /** `list` may be repeated, and is split at commas. `integer` is zero or more. The default is one string. */
-  readonly type?: 'integer' | 'list'
+  /**
+   * `list` may be repeated, and is split at commas. `integer` is zero or more. `file` gives the named file's text,
+   * read in the process where it was typed, as it may be a pipe. The default is one string.
+   */
+  readonly type?: 'integer' | 'list' | 'file'
   readonly choices?: readonly string[]
   readonly required?: true
   readonly default?: string | number

@@ -28,7 +28,9 @@ export async function runInServer(
   const { outgoing, incoming } = connection
   const send = (frame: ClientFrame) => outgoing.write(encodeFrame(frame))
   const isTTY = command.interactive === true && terminal.isTTY
-  send({ start: { ...input, name: command.name, env: terminal.env, isTTY } })
+  send({
+    start: { ...input, name: command.name, env: terminal.env, isTTY, printsToTTY: terminal.printsToTTY },
+  })
   if (command.interactive) {
     terminal.stdin.on('data', (bytes: Buffer) => send({ stdin: bytes.toString('base64') }))
     terminal.stdin.on('end', () => send({ stdin: null }))

@@ -5,6 +5,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo } from 'node:net'
 import { PassThrough, Writable } from 'node:stream'
 import { finished } from 'node:stream/promises'
+import { forgetProjectFiles } from '../tools/import-file.ts'
 import { CommandError, type OpenEngine } from './command.ts'
 import { groupOf, loadCommands } from './command-list.ts'
 import {
@@ -107,6 +108,7 @@ async function serveOne(
     stderr,
     env: start.env,
     isTTY: start.isTTY,
+    printsToTTY: start.printsToTTY,
     signal: stop.signal,
   })
   const exit = await runFor(terminal, start, opened)
@@ -123,6 +125,8 @@ async function runFor(
   try {
     const command = (await loadCommands(groupOf(name))).find((candidate) => candidate.name === name)
     if (!command) throw new CommandError(`The running server has no command "${name}".`, 'Restart it.')
+    // `policy test` and `doctor` must see the files as they are now, and not as this process first read them.
+    forgetProjectFiles()
     const exit = (await command.run({ ...opened, args, options, terminal })) ?? 0
     const reason: unknown = terminal.signal.reason
     if (command.interactive && typeof reason === 'string') throw new CommandError(reason)

@@ -25,6 +25,7 @@ export interface StartFrame extends CommandInput {
   readonly name: string
   readonly env: Readonly<Record<string, string | undefined>>
   readonly isTTY: boolean
+  readonly printsToTTY: boolean
 }
 
 /** Bytes travel as base64. */

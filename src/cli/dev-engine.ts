@@ -23,7 +23,7 @@ export async function startDevEngine(
   watcher: Watcher,
 ): Promise<DevEngine> {
   async function load(): Promise<Project> {
-    await forgetProjectFiles()
+    forgetProjectFiles()
     const project = await loadProject({ ignoreBuild: true })
     const { schemaDir, toolsDir, policies } = resolveSettings(project.config, [])
     watcher.addFolders(

@@ -17,6 +17,7 @@ const terminal: Terminal = createTerminal({
   get isTTY() {
     return process.stdin.isTTY
   },
+  printsToTTY: process.stdout.isTTY,
   stdout: process.stdout,
   stderr: process.stderr,
   env: process.env,
@@ -44,6 +45,8 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') throw error
   interrupted.abort()
 })
+// A server outlives the reader of its warnings.
+process.stderr.on('error', () => {})
 
 try {
   const group = typedGroup(process.argv.slice(2))

@@ -1,6 +1,7 @@
 import { InvalidArgumentError, Option, Command as Program } from 'commander'
+import { readUserFile } from '../config/project-files.ts'
 import { VERSION } from '../contract/version.ts'
-import type { Command, CommandInput, OptionSpec } from './command.ts'
+import { type Command, CommandError, type CommandInput, type OptionSpec } from './command.ts'
 import { COMMAND_GROUPS } from './command-list.ts'
 
 type Run = (command: Command, input: CommandInput) => Promise<void>
@@ -55,6 +56,11 @@ function addCommand(program: Program, command: Command, run: Run): void {
 
 function valueOf(spec: OptionSpec, option: Option, parsed: unknown): unknown {
   if (!spec.value) return parsed === !option.negate
+  // Mostly a shell variable that is not set. Taken for an absent option, it would lift a limit such as --as.
+  const isEmpty = parsed === '' || (Array.isArray(parsed) && parsed.length === 0)
+  if (isEmpty && spec.value !== 'text' && !spec.required)
+    throw new CommandError(`${option.long} is empty.`, 'Give it a value, or leave it out.')
+  if (spec.type === 'file' && typeof parsed === 'string') return readUserFile(parsed).text
   return spec.type === 'list' ? (parsed ?? []) : parsed
 }
 

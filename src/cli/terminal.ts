@@ -11,6 +11,8 @@ export interface TerminalStreams {
   readonly env: Readonly<Record<string, string | undefined>>
   /** Whether a person is typing, so that a command may ask. */
   readonly isTTY: boolean
+  /** Whether standard output is a screen, and not a file or a pipe. */
+  readonly printsToTTY: boolean
   /** Aborts when an `interactive` command is interrupted, or its terminal has gone. */
   readonly signal: AbortSignal
 }
@@ -31,6 +33,7 @@ export function createTerminal(streams: TerminalStreams): Terminal {
     get isTTY() {
       return streams.isTTY
     },
+    printsToTTY: streams.printsToTTY,
     stdout: streams.stdout,
     stderr: streams.stderr,
     env: streams.env,

@@ -15,15 +15,20 @@ export function stateFolder(root: string): string {
   return folder
 }
 
-/** A small text file of the user's, or nothing where there is none. Windows PowerShell writes UTF-16. */
-export function readUserFile(file: string): { text: string; encoding: BufferEncoding } {
-  const bytes = existsSync(file) ? readFileSync(file) : Buffer.of()
+/** A text file as people save it: Windows PowerShell writes UTF-16. An `optional` one may be missing. */
+export function readUserFile(
+  file: string,
+  { optional = false } = {},
+): { text: string; encoding: BufferEncoding } {
+  const bytes = optional && !existsSync(file) ? Buffer.of() : readFileSync(file)
   const encoding = bytes[0] === 0xff ? 'utf16le' : 'utf8'
   return { text: bytes.toString(encoding).replace(/^\uFEFF/, ''), encoding }
 }
 
 export function readEnvFile(root: string): NodeJS.Dict<string> {
-  return parseEnv(readUserFile(join(root, '.env')).text)
+  const { text } = readUserFile(join(root, '.env'), { optional: true })
+  // After `NAME= `, Node 24 takes the whole next line for the value.
+  return parseEnv(text.replace(/=[ \t]+$/gm, '='))
 }
 
 let setFromFile: readonly string[] = []

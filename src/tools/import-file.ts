@@ -20,8 +20,7 @@ async function installModuleHooks(): Promise<void> {
 }
 
 /** Makes later imports read the project's files afresh. Packages stay loaded. */
-export async function forgetProjectFiles(): Promise<void> {
-  await installModuleHooks()
+export function forgetProjectFiles(): void {
   reloads += 1
   const { cache } = createRequire(import.meta.url)
   for (const file of Object.keys(cache)) if (isProjectFile(pathToFileURL(file).href)) delete cache[file]
@@ -30,7 +29,7 @@ export async function forgetProjectFiles(): Promise<void> {
 /** Gives the exports of one of the project's files, or records why it cannot be loaded. */
 export async function importFile(file: string, problems: Problem[]): Promise<JsonObject | undefined> {
   try {
-    if (/\.[cm]?ts$/.test(file)) await installModuleHooks()
+    if (reloads > 0 || /\.[cm]?ts$/.test(file)) await installModuleHooks()
     const url = pathToFileURL(file)
     if (reloads > 0) url.searchParams.set(RELOAD_PARAMETER, String(reloads))
     const exports = (await import(url.href)) as JsonObject
@@ -39,7 +38,7 @@ export async function importFile(file: string, problems: Problem[]): Promise<Jso
   } catch (error) {
     if (reloads === 0 && /^Cannot find package '(toolweave|zod)'/.test(messageOf(error))) {
       // The hooks supply these two. Node remembers a failed import, so the file needs a new address too.
-      await forgetProjectFiles()
+      forgetProjectFiles()
       return importFile(file, problems)
     }
     const cause = messageOf(error).replace(/^Transform failed with \d+ errors?:\s*/, '')

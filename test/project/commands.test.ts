@@ -67,6 +67,8 @@ describe('weave call', () => {
     [['ping', '--as', 'agnet'], /Did you mean "agent"/],
     [['ping', '{a', '--as', 'agent'], /not valid JSON/],
     [['ping'], /--as/],
+    [['ping', '--as', 'agent', '--idempotency-key', ''], /--idempotency-key is empty/],
+    [['ping', '--as', 'agent', '--file', 'absent.json'], /no such file.*absent\.json/],
   ])('%j is refused', async (args, reason) => {
     expect(await project.run('call', ...args)).toMatchObject({
       code: 1,

@@ -1,6 +1,8 @@
+import { execFileSync } from 'node:child_process'
 import { readdirSync, readFileSync, rmSync, statSync, symlinkSync, unlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { beforeAll, expect, test } from 'vitest'
+import { repository } from '../support/cli.ts'
 import { newProject, toolSource } from './support.ts'
 
 // One `weave dev` on the embedded database, as a new user runs it. The tests build on each other.
@@ -124,6 +126,13 @@ test('other commands run inside it, with their own output and exit code', async 
     stdout: '',
     stderr: expect.stringContaining('No approval'),
   })
+})
+
+test('a command inside it reads its own standard input as a file', () => {
+  const line = `echo '{"object":"task"}' | "$0" "$1" call describe_object --as agent --file /dev/stdin`
+  const words = ['-c', line, process.execPath, join(repository, 'dist/cli/main.js')]
+  const env = { ...process.env, DATABASE_URL: undefined }
+  expect(JSON.parse(execFileSync('sh', words, { cwd: project.cwd, env, encoding: 'utf8' })).name).toBe('task')
 })
 
 test('its control port needs the token, which only the owner can read', async () => {

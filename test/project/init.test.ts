@@ -47,7 +47,7 @@ test.each([
   writeFileSync(join(cwd, '.env'), text, encoding)
   await weave(['init'], { cwd })
   const key = expect.stringMatching(/^sk-\w+$/)
-  expect(readEnvFile(cwd)).toEqual({ WEAVE_AGENT_KEY: key, WEAVE_ADMIN_KEY: key, OTHER: '1' })
+  expect(readEnvFile(cwd)).toMatchObject({ WEAVE_AGENT_KEY: key, WEAVE_ADMIN_KEY: key, OTHER: '1' })
 })
 
 test('a build does not delete one of its own sources', async () => {

@@ -102,7 +102,7 @@ export const commands = [
         onProgress,
       })
       // Escapes leave JSON's values as they are, but would change a CSV file's.
-      const escaping = format === 'jsonl' || 'isTTY' in terminal.stdout
+      const escaping = format === 'jsonl' || terminal.printsToTTY
       const output = Readable.from(text).map((lines: string) => (escaping ? escapeLines(lines) : lines))
       await pipeline(output, terminal.stdout, { end: false })
     },

@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs'
 import { parseJson } from '../../adapters/http/json.ts'
 import type { Principal } from '../../contract/identity.ts'
 import { suggestName } from '../../contract/problems.ts'
@@ -23,16 +22,14 @@ export const commands = [
         help: 'a name in adapters.mcp.identities, or an id in auth.source',
       },
       args: { value: 'json', help: 'the arguments, as an option' },
-      file: { value: 'path', help: 'a JSON file with the arguments' },
+      file: { value: 'path', type: 'file', help: 'a JSON file with the arguments' },
       dryRun: { help: 'show the changes and the verdict of a pure tool, and commit nothing' },
       runId: { value: 'id', help: 'groups calls in the audit' },
       idempotencyKey: { value: 'key', help: 'makes a repeat give the first result' },
     },
     needs: 'engine',
     async run({ args, options, terminal, ...opened }) {
-      const given = [args.json, options.args, options.file && readFileSync(options.file, 'utf8')].filter(
-        (text) => text !== undefined,
-      )
+      const given = [args.json, options.args, options.file].filter((text) => text !== undefined)
       if (given.length > 1) throw new CommandError('Give the arguments in one way only.')
       const input = parseJson(given[0] ?? '{}', opened.settings.limits.jsonDepth, 'The text of the arguments')
       const result = await opened.engine.tools.executor.execute(args.tool, input, {

@@ -66,7 +66,7 @@ function ownFolder(): string {
 function addIgnored(root: string): void {
   const file = join(root, '.gitignore')
   const nameOf = (line: string) => line.trim().replace(/\/$/, '')
-  const present = readUserFile(file).text.split('\n').map(nameOf)
+  const present = readUserFile(file, { optional: true }).text.split('\n').map(nameOf)
   appendLines(
     file,
     IGNORED.filter((line) => !present.includes(nameOf(line))),
@@ -86,7 +86,7 @@ function addKeys(root: string): void {
 }
 
 function appendLines(file: string, lines: readonly string[], mode: number): void {
-  const { text, encoding } = readUserFile(file)
+  const { text, encoding } = readUserFile(file, { optional: true })
   const lineEnd = text.includes('\r\n') ? '\r\n' : '\n'
   const start = text === '' || text.endsWith('\n') ? '' : lineEnd
   if (lines.length > 0) appendFileSync(file, start + lines.join(lineEnd) + lineEnd, { mode, encoding })
