@@ -178,7 +178,7 @@ describe('the approval webhook', () => {
   test('a receiver that never answers is given up after 15 s', async () => {
     const server = createServer()
     await once(server.listen(0, '127.0.0.1'), 'listening')
-    onTestFinished(() => void server.close().closeAllConnections())
+    onTestFinished(() => server.close().closeAllConnections())
     vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] })
     onTestFinished(() => void vi.useRealTimers())
     const notify = { url: `http://127.0.0.1:${server.address().port}` }
