@@ -105,10 +105,11 @@ export async function planCascades(
   }
 }
 
-/** Whether the row has a key, and still the same one. */
-function keepsKey({ target, written }: Reached): boolean {
+/** Whether the row has a key that tells it from others, and still the same one. */
+function keepsKey({ target, before, written }: Reached): boolean {
   const key = keyColumns(target)
-  return key.length > 0 && !key.some(({ name }) => written?.has(name))
+  const unique = key.length > 0 && target.table.keyIsUnique
+  return unique && key.every(({ name }) => before[name] !== null && !written?.has(name))
 }
 
 async function readAgain(session: Session, reached: readonly Reached[]): Promise<Map<Reached, RowImage>> {

@@ -95,7 +95,6 @@ async function planUpdateCascades(
   // A foreign key follows any change of text, even from `1.0` to `1.00`.
   const mayMove = ({ index, image }: LockedRow) =>
     derived.length > 0 ||
-    table.hasTriggers ||
     given.some((column) => inputs[index]?.values?.[columns.indexOf(column)] !== image[column.name])
   const moving = rows.filter(
     (row) => mayMove(row) && (!grants || grants.some((grant) => row.grants.includes(grant))),
@@ -108,13 +107,17 @@ function refuseHiddenCascades(
   session: Session,
   { table }: Target,
   { columns }: WriteShape,
-  rows: readonly WrittenRow[],
+  inputs: readonly RowInput[],
+  rows: readonly (WrittenRow | undefined)[],
 ) {
   if (!table.hasTriggers) return
-  const followed = table.columns.filter(
-    (column) => !column.generated && !columns.includes(column) && isReferenced(table, column),
-  )
-  if (rows.some(({ before, after }) => followed.some(({ name }) => before?.[name] !== after[name]))) {
+  const followed = table.columns.filter((column) => !column.generated && isReferenced(table, column))
+  const movesUnasked = (row: WrittenRow | undefined, index: number) =>
+    followed.some((column) => {
+      const [was, asked] = [row?.before?.[column.name], inputs[index]?.values?.[columns.indexOf(column)]]
+      return was !== row?.after[column.name] && (asked === undefined || asked === was)
+    })
+  if (rows.some(movesUnasked)) {
     throw session.fail(unrecordable('a trigger changes the value that they refer to'))
   }
 }
@@ -137,11 +140,11 @@ export async function updateRows(
   const slots = byRequest(inputs, returned)
   const found = slots.filter((row) => row !== undefined)
   if (found.length !== returned.length) throw miscounted(session, target)
-  const written = await record(session, target, 'update', shape, found)
-  refuseHiddenCascades(session, target, shape, written)
+  const written = (await record(session, target, 'update', shape, found)).values()
+  const rows = slots.map((slot) => slot && written.next().value)
+  refuseHiddenCascades(session, target, shape, inputs, rows)
   for (const change of (await settleCascades?.())?.flat() ?? []) session.changes.push(change)
-  const rows = written.values()
-  return slots.map((slot) => slot && rows.next().value)
+  return rows
 }
 
 /** Deletes rows that were locked `FOR UPDATE`. Each is recorded with its own cascades after it. */

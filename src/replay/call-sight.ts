@@ -63,7 +63,9 @@ export function showCall(
   const lacksNothing = !blindness.rows && blindness.fields.size === 0
   const meta = lacksNothing ? { ...event.meta } : withoutValues(event.meta)
   if (args === undefined) return { ...ids, meta }
-  if (!open) return { ...ids, meta: { ...meta, argsWithheld: true } }
+  // Arguments that were not understood may hold a value anywhere: in text, or under a misspelt name.
+  const garbled = event.errorCode === 'tool.invalidArguments' || event.errorCode === 'data.unknownField'
+  if (!open || (garbled && !lacksNothing)) return { ...ids, meta: { ...meta, argsWithheld: true } }
   // A cursor holds the values that its search is sorted by.
   const hidden = new Set(lacksNothing ? [] : [...blindness.fields, 'cursor'])
   return { ...ids, meta: { ...meta, args: withoutFields(args, hidden, blindness.related) } }

@@ -7,9 +7,8 @@ import type { DataObject, Grant } from '../catalog/model.ts'
 import { keyColumns, parseImage, type RowChange, targetOf, textsSql } from '../data/images.ts'
 import type { Session } from '../data/session.ts'
 import { grantsOverImages } from '../data/shown-changes.ts'
-import { keySql } from '../data/statements.ts'
 import { arrayText } from '../db/sql.ts'
-import { keyPartsSql } from './records.ts'
+import { hasIdSql } from './records.ts'
 
 export function sessionSource(session: Session): Source {
   return { table: (name) => session.runtime.db.table(name), query: (...args) => session.query(...args) }
@@ -24,10 +23,9 @@ export async function currentRows(
   if (objectIds.length === 0 || object.key.length === 0) return new Map()
   const { table } = object
   const key = keyColumns(targetOf(object))
-  const match = keyPartsSql(key, 'wanted.id').map((part, at) => `${keySql(key[at]!, 't')} = ${part}`)
   const rows = await db.query<{ id: string; image: string }>(
     `SELECT wanted.id, to_json(${textsSql(table.columns, 't')}) AS image
-     FROM unnest($1::text[]) wanted (id) JOIN ${table.sql} t ON ${match.join(' AND ')}`,
+     FROM unnest($1::text[]) wanted (id) JOIN ${table.sql} t ON ${hasIdSql(key, 't', 'wanted.id')}`,
     [arrayText(objectIds)],
   )
   return new Map(rows.map(({ id, image }) => [id, parseImage(table, image)]))

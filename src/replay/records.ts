@@ -8,6 +8,7 @@ import { parseJson } from '../contract/result.ts'
 import { keyColumns, objectIdOf, type RowChange, type Target, targetOf, textsOf } from '../data/images.ts'
 import { listIn } from '../data/record-id.ts'
 import type { DataRuntime } from '../data/session.ts'
+import { keySql } from '../data/statements.ts'
 import type { Queryable } from '../db/database.ts'
 import { sqlErrorOf } from '../db/failures.ts'
 
@@ -56,6 +57,12 @@ export function keyPartsSql(key: readonly Column[], objectId: string): string[] 
   return key.map(
     ({ type }, at) => `(${key.length > 1 ? `${objectId}::jsonb->>${at}` : objectId})::${type.sql}`,
   )
+}
+
+/** The condition that the row `alias` is the one that the text `objectId` stands for. */
+export function hasIdSql(key: readonly Column[], alias: string, objectId: string): string {
+  const parts = keyPartsSql(key, objectId).map((part, at) => `${keySql(key[at]!, alias)} = ${part}`)
+  return parts.join(' AND ') || 'false'
 }
 
 export function requireReplay({ settings }: Pick<DataRuntime, 'settings'>): void {

@@ -13,7 +13,6 @@ import { arrayText } from '../db/sql.ts'
 import { evidenceOf } from '../guardrails/approval-gate.ts'
 import { postgresApprovals } from '../guardrails/approval-store.ts'
 import { changesOf } from '../guardrails/preview.ts'
-import { currentRows } from './known-rows.ts'
 import { type CallPlace, eraseLeftovers, redactedResult } from './leftovers.ts'
 import { objectIdFor, recordedNames, rowIdOf } from './records.ts'
 import { trailOf } from './trail.ts'
@@ -44,11 +43,9 @@ export async function redact(
 
   const own = await findTraces(db, record, [])
   const keys = new Set(own.flatMap(({ approvalKey }) => approvalKey ?? []))
-  const current = target.object && (await currentRows(db, target.object, [objectId])).get(objectId)
-  const spellings = [...trail.objectIds, current && rowIdOf(target, current)]
   const entries = await findEntries(
     backend,
-    (entry) => keys.has(entry.approvalKey) || concerns(catalog, target, spellings, entry),
+    (entry) => keys.has(entry.approvalKey) || concerns(catalog, target, trail, entry),
   )
   for (const { approvalKey } of entries) keys.add(approvalKey)
   const traces = keys.size > 0 ? await findTraces(db, record, [...keys]) : own
@@ -110,17 +107,12 @@ async function findEntries(backend: ApprovalsBackend, test: (entry: ApprovalReco
   return entries
 }
 
-function concerns(
-  catalog: Catalog,
-  target: Target,
-  spellings: readonly unknown[],
-  entry: ApprovalRecord,
-): boolean {
+function concerns(catalog: Catalog, target: Target, { objectIds }: Trail, entry: ApprovalRecord): boolean {
   const { preview } = evidenceOf(entry)
   return (preview ? changesOf(catalog, preview) : []).some(
     ({ table, before, after }) =>
       table === target.table &&
-      [before, after].some((image) => image && spellings.includes(rowIdOf(target, image))),
+      [before, after].some((image) => image && objectIds.includes(rowIdOf(target, image)!)),
   )
 }
 

@@ -4,11 +4,11 @@ import type { Viewer } from '../access/viewer.ts'
 import { IS_ROW_SQL } from '../audit/classify.ts'
 import type { Selection } from '../audit/selection.ts'
 import { keyColumns, targetOf } from '../data/images.ts'
-import { keySql, SingleStatement } from '../data/statements.ts'
+import { SingleStatement } from '../data/statements.ts'
 import { quoteText } from '../db/sql.ts'
 import { anyOf } from '../filter/lens.ts'
 import { linkSql } from '../filter/links.ts'
-import { keyPartsSql } from './records.ts'
+import { hasIdSql } from './records.ts'
 
 /**
  * Has the database drop the row events of `views` that are surely out of the viewer's scope. This only saves
@@ -40,9 +40,8 @@ function mayShowSql(statement: SingleStatement, view: View, from: string[]): str
     return `(${image} IS NOT NULL AND ${mayRead(row)})`
   })
   const key = keyColumns(targetOf(view.object))
-  const sameKey = keyPartsSql(key, 'e.object_id').map((part, at) => `${keySql(key[at]!, 't')} = ${part}`)
   const outOfScopeNow = `EXISTS (SELECT FROM ${table.sql} t
-    WHERE ${sameKey.join(' AND ') || 'false'} AND ${mayRead('t')} IS NOT TRUE)`
+    WHERE ${hasIdSql(key, 't', 'e.object_id')} AND ${mayRead('t')} IS NOT TRUE)`
   return `CASE WHEN e.before IS NOT NULL OR (e.action = 'create' AND e.changes IS NOT NULL) THEN ${anyOf(inSnapshot)}
     ELSE NOT ${outOfScopeNow} END`
 }

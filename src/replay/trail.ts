@@ -2,13 +2,13 @@ import { IS_ROW_SQL } from '../audit/classify.ts'
 import type { Trail } from '../audit/selection.ts'
 import type { Source } from '../audit/stored-event.ts'
 import type { Catalog, Column, Table, ValueType } from '../catalog/model.ts'
-import { hasOneSpelling, keyColumns, type Target } from '../data/images.ts'
+import { hasOneSpelling, keyColumns, objectIdOf, type Target, textsSql } from '../data/images.ts'
 import type { Text } from '../db/database.ts'
 import { arrayText, quoteText } from '../db/sql.ts'
-import { keyPartsSql, recordedNames } from './records.ts'
+import { hasIdSql, keyPartsSql, recordedNames } from './records.ts'
 
 /** Whether a foreign key can give a table's rows other keys. The engine itself never changes one. */
-export function keyCanMove(table: Table, path: readonly Table[] = []): boolean {
+function keyCanMove(table: Table, path: readonly Table[] = []): boolean {
   if (path.includes(table)) return false
   return table.references.some(({ columns, parent, parentColumns, onDelete, onUpdate }) => {
     if (!columns.some((column) => table.key.includes(column))) return false
@@ -46,6 +46,20 @@ function nearbySql([column, ...others]: readonly Column[]): string {
   return `object_id BETWEEN ${shortest} AND ${shortest} || CASE WHEN strpos(${shortest}, '.') > 0 THEN '1' ELSE '/' END`
 }
 
+/** The key as its row has it now. Only the table knows of a case-blind collation, or of a row with no events yet. */
+async function storedSpelling(db: Source, target: Target, objectId: string): Promise<string[]> {
+  const { table, object } = target
+  const key = keyColumns(target)
+  const mayDiffer = key.some(({ type }) => type.kind === 'string' || !isStoredAlike(type))
+  if (!mayDiffer || !object || object.readOnly || table.missing || key.some(({ missing }) => missing))
+    return []
+  const rows = await db.query<{ key: string }>(
+    `SELECT to_json(${textsSql(key, 't')}) AS key FROM ${table.sql} t WHERE ${hasIdSql(key, 't', '$1::text')}`,
+    [objectId],
+  )
+  return rows.flatMap((row) => objectIdOf(JSON.parse(row.key) as Text[]) ?? [])
+}
+
 /**
  * Where the audit holds a record: under each spelling of its key (`Bob` and `bob` in `citext`, `1` and `1.0`), and in
  * the events that moved a row to that key. With `calls`, also under the spellings that callers used.
@@ -81,7 +95,7 @@ export async function trailOf(
   const spellings = alike ? [] : await find('object_id', holders, keyPartsSql(key, 'object_id'))
   const { written, parts } = newKeySql(key, 'e')
   return {
-    objectIds: [...new Set([objectId, ...spellings])],
+    objectIds: [...new Set([objectId, ...spellings, ...(await storedSpelling(db, target, objectId))])],
     arrivals: keyCanMove(target.table) ? await find('id', written, parts) : [],
   }
 }

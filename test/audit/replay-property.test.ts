@@ -45,15 +45,21 @@ const TABLES = `
     code text REFERENCES folder (code) ON UPDATE CASCADE ON DELETE SET NULL, ${typed}, twice bigint GENERATED ALWAYS AS (c_integer * 2::bigint) STORED);
   CREATE TABLE pin (id integer PRIMARY KEY, link integer REFERENCES file ON DELETE SET NULL, code text UNIQUE, ${typed});
   CREATE TABLE share (id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY, file_id integer REFERENCES file ON DELETE CASCADE);
-  CREATE TABLE label (file_id integer REFERENCES file ON DELETE CASCADE, folder_id integer REFERENCES folder ON DELETE SET NULL)`
+  CREATE TABLE label (file_id integer REFERENCES file ON DELETE CASCADE, folder_id integer REFERENCES folder ON DELETE SET NULL);
+  CREATE TABLE filing (code text REFERENCES folder (code) ON UPDATE CASCADE ON DELETE CASCADE,
+    file_id integer DEFAULT 1 REFERENCES file ON DELETE SET DEFAULT, PRIMARY KEY (code, file_id));
+  CREATE TABLE seal (code text, file_id integer, PRIMARY KEY (code, file_id),
+    FOREIGN KEY (code, file_id) REFERENCES filing ON UPDATE CASCADE ON DELETE CASCADE)`
 
 const ROWS = `
-  TRUNCATE folder, file, pin, share, label, weavekit_audit, weavekit_undone;
+  TRUNCATE folder, file, pin, share, label, filing, seal, weavekit_audit, weavekit_undone;
   INSERT INTO folder SELECT n, nullif(n - 1, 0), 'c' || n, ${hard} FROM generate_series(1, 3) n;
   INSERT INTO file SELECT n, n, 'c' || 4 - n, ${hard} FROM generate_series(1, 3) n;
   INSERT INTO pin SELECT n, n, NULL, ${hard} FROM generate_series(1, 3) n;
   INSERT INTO share (file_id) VALUES (1), (2), (3);
-  INSERT INTO label VALUES (1, 3), (1, 3), (2, 2), (3, 1)`
+  INSERT INTO label VALUES (1, 3), (1, 3), (2, 2), (3, 1);
+  INSERT INTO filing VALUES ('c1', 3), ('c2', 2), ('c3', 3);
+  INSERT INTO seal TABLE filing`
 
 const NAMES = ['folder', 'file', 'pin']
 const IDS = [1, 2, 3, 4, 5]
@@ -108,7 +114,7 @@ beforeAll(async () => {
 })
 afterAll(() => world.close())
 
-const texts = () => dump(world, [...NAMES, 'share', 'label'])
+const texts = () => dump(world, [...NAMES, 'share', 'label', 'filing', 'seal'])
 
 /** Every row of every object, under `object id`. */
 async function snapshot() {
@@ -153,7 +159,9 @@ test('previews are the real diff, asOf is the snapshot, and undoing everything r
       const result = await world.execute(admin, tool, args, { runId: 'all' })
       expect(bodyOf(result).error?.code).toBe(preview.error?.code)
       if (result.isError) {
-        expect(['data.notFound', 'data.duplicate', 'data.reference']).toContain(preview.error.code)
+        expect(['data.notFound', 'data.duplicate', 'data.reference', 'data.required']).toContain(
+          preview.error.code,
+        )
         continue
       }
       moments.push(await moment(result.callId))
@@ -196,6 +204,7 @@ test('previews are the real diff, asOf is the snapshot, and undoing everything r
       'update pin by cascade',
       'delete public.share by cascade',
       'update public.label by cascade',
+      'update public.seal by cascade',
     ]),
   )
 })

@@ -17,7 +17,12 @@ const SPELLINGS = [
   ...(onPostgres ? [['citext', 'Bob@Example.com', 'bob@example.COM']] : []),
 ].map(([type, stored, other], index) => ({ type, stored, other, object: `keyed_${index}` }))
 
-const SQL = `${onPostgres ? 'CREATE EXTENSION citext;' : ''}
+const SQL = `${
+  onPostgres
+    ? `CREATE EXTENSION citext; CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+  CREATE TABLE login (id text COLLATE blind PRIMARY KEY);`
+    : ''
+}
   ${SPELLINGS.map(({ type, object }) => `CREATE TABLE ${object} (id ${type} PRIMARY KEY, note text);`).join('')}
   CREATE TABLE pair (a numeric, b text, note text, PRIMARY KEY (a, b));
   CREATE TABLE path (id integer[] PRIMARY KEY, note text);
@@ -67,6 +72,11 @@ describe('a key with several spellings', () => {
     await run('update_record', { object, id: stored, changes: { note: 'secret four' }, dry_run: true })
     await audit.redact(object, other)
     expect(await app.sql(`SELECT id FROM weavekit_audit e WHERE e::text LIKE '%secret%'`)).toEqual([])
+  })
+
+  test.skipIf(!onPostgres)('text under a case-blind collation', async () => {
+    await run('create_record', { object: 'login', data: { id: 'Bob' } })
+    expect(await actions('login', 'BOB')).toEqual(['create'])
   })
 
   test('a neighbouring decimal is another record', async () => {

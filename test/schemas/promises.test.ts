@@ -17,6 +17,7 @@ const SQL = `
   CREATE TABLE card (id integer PRIMARY KEY, person_id integer REFERENCES person ON DELETE CASCADE, number text);
   CREATE TABLE memo (id integer PRIMARY KEY, person_id integer REFERENCES person ON DELETE CASCADE, body text);
   CREATE TABLE meeting (id integer PRIMARY KEY, host integer REFERENCES person ON DELETE CASCADE, guest integer REFERENCES person ON DELETE CASCADE);
+  CREATE TABLE badge (id integer, person_id integer REFERENCES person ON DELETE SET NULL, label text);
   INSERT INTO person VALUES (1, 'Ada', '91001', NULL), (2, 'Bo', '92002', 'w'), (3, 'Cy', '93003', 'w');
   INSERT INTO memo VALUES (1, 3, 'of a witness')`
 
@@ -34,6 +35,7 @@ const objects = [
     { name: 'code', type: 'decimal' },
     { name: 'base', type: 'decimal' },
   ]),
+  object('badge', [person, text('label')]),
   object('link', [text('slug')]),
   object('person', [text('name'), text('salary'), { ...text('witness_code'), audit: 'omit' }], {
     auditor: { read: 'all', fields: { exclude: ['salary'] } },
@@ -92,7 +94,6 @@ test.each([
     'public.price',
     { code: '1.00' },
   ],
-  ['a value that a trigger replaces', 'link', 1, { slug: 'a' }, 'public.visit', { slug: 'a!' }],
   ['a row that refers to itself', 'rate', 2, { code: '3' }, 'rate', { base: '3' }],
 ])('the cascade from %s is recorded', async (_name, name, key, changes, reached, after) => {
   const { callId } = await update(name, key, changes)
@@ -100,7 +101,26 @@ test.each([
     { object: reached, after },
     { object: name },
   ])
-  if (name === 'rate') await app.engine.audit.undo({ callId }, { subject: admin })
+  await app.engine.audit.undo({ callId }, { subject: admin })
+})
+
+test('a trigger that replaces a value which was only written back cannot cascade unrecorded', async () => {
+  const { error } = await app.call(admin, 'update_record', { object: 'link', id: 1, changes: { slug: 'a' } })
+  expect(error.message).toContain('cannot be recorded')
+  expect(await app.sql('SELECT slug FROM visit')).toEqual([{ slug: 'a' }])
+})
+
+test('rows that share a declared key are each recorded as a cascade left them', async () => {
+  await app.db.script(
+    `INSERT INTO person (id) VALUES (21); INSERT INTO badge VALUES (1, 21, 'a'), (1, 21, 'b')`,
+  )
+  const { changes } = await app.call(admin, 'delete_record', { object: 'person', id: 21, dry_run: true })
+  expect(
+    changes
+      .slice(1)
+      .map(({ before, after }) => before.label + after.label)
+      .sort(),
+  ).toEqual(['aa', 'bb'])
 })
 
 test("another's search shows no hidden value in its cursor, or behind a relation", async () => {
@@ -113,6 +133,9 @@ test("another's search shows no hidden value in its cursor, or behind a relation
   await search({
     include: { card: { filter: { number: 'hidden 3' } }, memo: { filter: { body: 'hidden 4' } } },
   })
+
+  await search({ filter: '{"salary": "hidden 5"}' })
+  await search({ filter: '{"salary": "hidden 6"}', limit: 'many' })
 
   const shown = JSON.stringify(await eventsOf({ runId: 'searches' }, as('ida', 'auditor')))
   expect(shown).toContain('Ada')
