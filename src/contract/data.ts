@@ -3,7 +3,7 @@ import type { Principal } from './identity.ts'
 export type Row = Record<string, unknown>
 
 /** The key's value, or an object of the key's fields when there are several. */
-export type RecordId = string | number | boolean | Readonly<Record<string, unknown>>
+export type RecordId = string | number | boolean | Readonly<Record<string, unknown>> | readonly unknown[]
 
 /** `{ field: value }` or `{ field: { op: value } }`, nested with `$and`, `$or` and `$not`. */
 export type Filter = Readonly<Record<string, unknown>>
@@ -83,6 +83,8 @@ export interface DataReader {
     object: Name,
     id: Typed<Name, 'id', RecordId>,
     options?: AccessOptions & Pick<Query, 'fields' | 'include'>,
+    /** The subject may also come last, as it does for `find`. */
+    access?: AccessOptions,
   ): Promise<Typed<Name, 'row', Row> | null>
   aggregate(object: ObjectName, aggregation: Aggregation, options?: AccessOptions): Promise<{ rows: Row[] }>
 }

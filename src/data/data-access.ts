@@ -50,8 +50,10 @@ function reads(
     async findOne(
       object: string,
       id: unknown,
-      options: AccessOptions & Pick<Query, 'fields' | 'include'> = {},
+      query: AccessOptions & Pick<Query, 'fields' | 'include'> = {},
+      access?: AccessOptions,
     ) {
+      const options = access ? { ...query, ...access } : query
       const reader = open(options, ['fields', 'include'])
       return id === undefined || id === null ? null : seen(await findOne(reader, object, id, options))
     },

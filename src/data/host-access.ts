@@ -53,7 +53,7 @@ export function createHostAccess(current: () => DataRuntime): DataAccess {
       run(name, args, optionsAt, writes)
   return {
     find: method('find', 2, false),
-    findOne: method('findOne', 2, false),
+    findOne: (...args: unknown[]) => run('findOne', args, args[3] ? 3 : 2, false),
     aggregate: method('aggregate', 2, false),
     create: method('create', 2, true),
     update: method('update', 3, true),

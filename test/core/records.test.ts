@@ -108,6 +108,14 @@ describe('search', () => {
     await expect(find({})).rejects.toMatchObject({ code: 'data.tooManyRows' })
   })
 
+  test('in code, findOne takes its subject with its options, or after them as find does', async () => {
+    const { find, findOne } = app.engine.dataAccess
+    const [shape, access] = [{ fields: ['id'] }, { subject: admin }]
+    const [row] = (await find('item', { ...shape, limit: 1 }, access)).rows
+    expect(await findOne('item', row.id, { ...shape, ...access })).toEqual(row)
+    expect(await findOne('item', row.id, shape, access)).toEqual(row)
+  })
+
   test('a page of huge rows stops early for a model, and continues', async () => {
     await app.sql("UPDATE item SET b = repeat('é', 15000)")
     const caller = { subject: admin, actor: { id: 'k', key: 'k', type: 'key' }, scopes: ['records:read'] }
