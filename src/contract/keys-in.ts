@@ -18,9 +18,11 @@ export function* valuesUnder(
 export function replaceUnder<T>(value: T, replacements: Readonly<Record<string, unknown>>): T {
   if (Array.isArray(value)) return value.map((item: unknown) => replaceUnder(item, replacements)) as T
   if (!isObject(value) || Object.getPrototypeOf(value) !== Object.prototype) return value
-  const entries = Object.entries(value).map(([key, inner]) => [
-    key,
-    Object.hasOwn(replacements, key) ? replacements[key] : replaceUnder(inner, replacements),
-  ])
-  return Object.fromEntries(entries) as T
+  // A spread keeps an own `__proto__` key, and assigning to an own one is safe.
+  const copy: Record<string, unknown> = { ...value }
+  for (const key in copy) {
+    if (Object.hasOwn(replacements, key)) copy[key] = replacements[key]
+    else if (typeof copy[key] === 'object') copy[key] = replaceUnder(copy[key], replacements)
+  }
+  return copy as T
 }

@@ -30,7 +30,7 @@ export function throwIfProblems(problems: readonly Problem[]): void {
 
 /** Points from a name that does not exist to the nearest that does, or lists a few. */
 export function suggestName(name: string, known: Iterable<string>): string {
-  const names = [...known]
+  const names = [...new Set(known)]
   if (names.length === 0) return 'None is available.'
   const typed = name.slice(0, 100)
   const nearest = closest(typed, names)
