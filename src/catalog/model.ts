@@ -29,6 +29,8 @@ export interface ValueType {
   readonly options?: readonly string[]
   /** Whether `=`, `<` and ORDER BY work on it. Other types are compared as text. */
   readonly ordered: boolean
+  /** The quoted schema of its operators, where the search path does not find them. */
+  readonly offPath?: string
   readonly jsonSchema: JsonSchema
   /** Throws a `TypeError` that says what was expected, such as "a whole number". */
   encode(value: unknown): string

@@ -4,7 +4,7 @@ import type { Column, ForeignKey, Grant } from '../catalog/model.ts'
 import { allOf } from '../filter/lens.ts'
 import { comparableSql, isNullSql } from '../filter/values.ts'
 import { keyColumns, type Target, textsSql } from './images.ts'
-import { keySql, planCache, type SetPlan, type SetStatement, setPlan } from './statements.ts'
+import { keyEqualsSql, keySql, planCache, type SetPlan, type SetStatement, setPlan } from './statements.ts'
 
 /** The columns that a write sets, in the order of each request's values. */
 export interface WriteShape {
@@ -145,7 +145,7 @@ export function updateSql(set: SetStatement, target: Target, shape: WriteShape, 
         FOR NO KEY UPDATE OF t${sharedIf ? ' SKIP LOCKED' : ''}) found),
     changed AS (
       UPDATE ${target.table.sql} t SET ${assignmentsSql(set, shape)} FROM locked r
-      WHERE ${key.map((column, index) => `${keySql(column, 't')} = r.k${index}`).join(' AND ')}
+      WHERE ${key.map((column, index) => `${keySql(column, 't')} ${keyEqualsSql(column)} r.k${index}`).join(' AND ')}
       RETURNING r.n, r.v, r.before, ${imageSql(target)} AS after, ${flagsSql(set, view)} AS grants)`
 }
 

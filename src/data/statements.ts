@@ -65,6 +65,11 @@ export function keySql({ sql, type }: Column, alias: string): string {
   return type.kind === 'enum' ? comparableSql(type, `${alias}.${sql}`) : `${alias}.${sql}`
 }
 
+/** The `=` that a key's index and its foreign keys go by, which the search path may not find. */
+export function keyEqualsSql({ type }: Column): string {
+  return type.offPath ? `OPERATOR(${type.offPath}.=)` : '='
+}
+
 const UNPACKED = 'jsonb_array_elements($1::jsonb) WITH ORDINALITY r(v, n)'
 
 /**
@@ -109,8 +114,10 @@ export class SetStatement extends BaseStatement {
 
   /** The condition that `columns` of the row `alias` hold the request's key, which came from the columns `from`. */
   keyMatch(columns: readonly Column[], alias: string, from = columns): string {
-    const part = (column: Column, index: number) =>
-      `${keySql(column, alias)} = ${this.#slot(({ key }) => key[index], (from[index] ?? column).type.sql)}`
+    const part = (column: Column, index: number) => {
+      const source = from[index] ?? column
+      return `${keySql(column, alias)} ${keyEqualsSql(source)} ${this.#slot(({ key }) => key[index], source.type.sql)}`
+    }
     return columns.map(part).join(' AND ')
   }
 

@@ -27,3 +27,24 @@ test.runIf(onPostgres)(
     ])
   },
 )
+
+test.runIf(onPostgres)(
+  'keys of types off the search path find their rows, and all that they cascade to',
+  async () => {
+    const app = await startIntrospected(`
+    CREATE SCHEMA extensions; CREATE EXTENSION citext SCHEMA extensions; CREATE EXTENSION ltree SCHEMA extensions;
+    CREATE TABLE slug (name extensions.citext PRIMARY KEY);
+    CREATE TABLE node (path extensions.ltree PRIMARY KEY, slug extensions.citext REFERENCES slug ON DELETE CASCADE, n integer);
+    INSERT INTO slug VALUES ('Ab'); INSERT INTO node VALUES ('a.b', 'AB', 1)`)
+    onTestFinished(app.close)
+    const node = { object: 'node', id: 'a.b' }
+    expect(await app.call(admin, 'update_record', { ...node, changes: { n: 2 } })).toMatchObject({ n: 2 })
+    expect(await app.call(admin, 'get_record', node)).toEqual({ path: 'a.b', slug: 'AB', n: 2 })
+    expect(
+      (await app.call(admin, 'delete_record', { object: 'slug', id: 'Ab', dry_run: true })).changes,
+    ).toMatchObject([
+      { object: 'slug', id: 'Ab' },
+      { ...node, cascade: true },
+    ])
+  },
+)

@@ -16,9 +16,9 @@ export function findDrift({ file, table, key }: Placement): Finding[] {
   for (const column of table.columns.filter(({ missing }) => !missing)) {
     const field = file.fields.find((each) => each.column === column.name)
     if (field) {
-      if (column.offPath) {
-        const message = `The operators of ${column.typeSql} are not on the search path, so "${field.name}" is compared as plain text, and may fail as a key.`
-        const fix = `Add ${column.offPath} to the role's search_path, and grant it USAGE on that schema.`
+      if (column.type.offPath) {
+        const message = `The operators of ${column.typeSql} are not on the search path, so "${field.name}" is filtered, sorted and joined as plain text.`
+        const fix = `Add ${column.type.offPath} to the role's search_path, and grant it USAGE on that schema.`
         warn(field.place, message, fix)
       }
       if (!fits(field, column.type)) {

@@ -39,11 +39,7 @@ export function columnReader(details: Details): (row: ColumnRow) => PhysicalColu
     const own = row.isText
       ? { ...stringType(row.sql), ordered: row.ordered }
       : otherType(row.sql, row.ordered)
-    return builtinType(row.sql, modifier) ?? own
-  }
-
-  function offPathOf(type: TypeRow | undefined): string | undefined {
-    return type && (type.offPath ?? offPathOf(types.get(type.base)))
+    return builtinType(row.sql, modifier) ?? { ...own, ...(row.offPath && { offPath: row.offPath }) }
   }
 
   function forbidsNull(type: TypeRow | undefined): boolean {
@@ -59,6 +55,5 @@ export function columnReader(details: Details): (row: ColumnRow) => PhysicalColu
     generatedSql: row.generated ? (row.expression ?? '') : undefined,
     identity: IDENTITY[row.identity],
     comment: row.comment ?? undefined,
-    offPath: offPathOf(types.get(row.type)),
   })
 }

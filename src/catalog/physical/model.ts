@@ -43,8 +43,6 @@ export interface PhysicalColumn {
   readonly defaultSql?: string | undefined
   readonly generatedSql?: string | undefined
   readonly identity?: 'always' | 'default' | undefined
-  /** The quoted schema of its type's operators, where the search path does not find them. */
-  readonly offPath?: string | undefined
   readonly comment?: string | undefined
   readonly missing?: true
 }
