@@ -3,6 +3,7 @@ import { IS_ROW_SQL } from '../audit/classify.ts'
 import { eraseEvents } from '../audit/erase.ts'
 import { checkpoint } from '../audit/seal.ts'
 import { type Trail, trailSql } from '../audit/selection.ts'
+import { groupBy } from '../catalog/group-by.ts'
 import type { Catalog } from '../catalog/model.ts'
 import type { ApprovalRecord, ApprovalsBackend } from '../contract/approval.ts'
 import type { Maintenance, Redaction } from '../contract/evidence.ts'
@@ -21,6 +22,9 @@ const LONG_WORK = { isolation: 'read committed', unlimited: true } as const
 
 interface Trace extends CallPlace {
   readonly id: string
+  /** What a row event is filed under; null for any other. */
+  readonly object: string | null
+  readonly objectId: string | null
   readonly approvalKey: string | null
 }
 
@@ -52,14 +56,23 @@ export async function redact(
 
   const callId = newCallId()
   const erased = await db.transaction(async (tx) => {
-    const events = await eraseEvents(db, tx, {
-      ...options,
-      callId,
-      object: targetName(target),
-      objectId,
-      tenantId: own[0]?.tenantId ?? null,
-      eventIds: traces.map((trace) => trace.id),
-    })
+    // `verify` lets a redaction erase the row events of one name and id, so each other one gets its own.
+    const asked = JSON.stringify([targetName(target), objectId])
+    const filed = groupBy(traces, (trace) =>
+      trace.object ? JSON.stringify([trace.object, trace.objectId]) : asked,
+    )
+    let events = 0
+    for (const place of new Set([asked, ...filed.keys()])) {
+      const [object, filedId] = JSON.parse(place) as [string, string]
+      events += await eraseEvents(db, tx, {
+        ...options,
+        callId: place === asked ? callId : newCallId(),
+        object,
+        objectId: filedId,
+        tenantId: own[0]?.tenantId ?? null,
+        eventIds: filed.get(place)?.map((trace) => trace.id) ?? [],
+      })
+    }
     return { events, ...(await eraseLeftovers(db, tx, traces)) }
   }, LONG_WORK)
   let approvals = 0
@@ -82,7 +95,8 @@ function findTraces(
     (tx) =>
       tx.query<Trace>(
         `WITH touched AS (SELECT call_id::text FROM ${db.table('audit')} WHERE ${ofRecord})
-         SELECT id, call_id AS "callId", run_id AS "runId", tenant_id AS "tenantId", ${member('approvalKey')} AS "approvalKey"
+         SELECT id, CASE WHEN ${IS_ROW_SQL} THEN object END AS object, CASE WHEN ${IS_ROW_SQL} THEN object_id END AS "objectId",
+           call_id AS "callId", run_id AS "runId", tenant_id AS "tenantId", ${member('approvalKey')} AS "approvalKey"
          FROM ${db.table('audit')} WHERE id <= $2 AND CASE
            WHEN ${IS_ROW_SQL} THEN ${ofRecord}
            WHEN starts_with(action, 'audit.') THEN false

@@ -72,6 +72,7 @@ describe('a key with several spellings', () => {
     await run('update_record', { object, id: stored, changes: { note: 'secret four' }, dry_run: true })
     await audit.redact(object, other)
     expect(await app.sql(`SELECT id FROM weavekit_audit e WHERE e::text LIKE '%secret%'`)).toEqual([])
+    expect(await audit.verify()).toMatchObject({ ok: true })
   })
 
   test.skipIf(!onPostgres)('text under a case-blind collation', async () => {
@@ -167,5 +168,9 @@ describe("a cascade that changes its rows' own keys", () => {
     }
     await audit.backtest([{ name: 'looks', decide }], { from, tool: 'get_record' })
     expect(seen).toEqual(['blue', 'red'])
+
+    await audit.redact('tagging', moved)
+    expect((await audit.history('tagging', old)).rows[0]).toMatchObject({ callId, after: null })
+    expect(await audit.verify()).toMatchObject({ ok: true })
   })
 })

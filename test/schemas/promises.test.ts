@@ -36,6 +36,7 @@ const objects = [
     { name: 'base', type: 'decimal' },
   ]),
   object('badge', [person, text('label')]),
+  { ...object('tariff', [{ name: 'code', type: 'decimal' }]), table: 'rate' },
   object('link', [text('slug')]),
   object('person', [text('name'), text('salary'), { ...text('witness_code'), audit: 'omit' }], {
     auditor: { read: 'all', fields: { exclude: ['salary'] } },
@@ -121,6 +122,18 @@ test('rows that share a declared key are each recorded as a cascade left them', 
       .map(({ before, after }) => before.label + after.label)
       .sort(),
   ).toEqual(['aa', 'bb'])
+})
+
+test('redacting a row that two objects wrote leaves the audit verifiable', async () => {
+  await app.sql('INSERT INTO rate VALUES (9)')
+  for (const [name, code] of [
+    ['rate', '555001'],
+    ['tariff', '555002'],
+  ])
+    await update(name, 9, { code })
+  await app.engine.audit.redact('rate', 9)
+  expect(await app.sql(`SELECT id FROM weavekit_audit WHERE concat(changes, meta) ~ '"55500'`)).toEqual([])
+  expect(await app.engine.audit.verify()).toMatchObject({ ok: true })
 })
 
 test("another's search shows no hidden value in its cursor, or behind a relation", async () => {
