@@ -67,7 +67,8 @@ export function objectOr(asObject: Check, otherwise: Check): Check {
 /** An object with known keys. A key that is `undefined` counts as left out. */
 export function section(keys: Readonly<Record<string, Check>>, required: readonly string[] = []): Check {
   return (value, place, report) => {
-    if (!isObject(value)) return anObject(value, place, report)
+    if (!isObject(value))
+      return must(`an object { ${Object.keys(keys).join(', ')} }`, isObject)(value, place, report)
     const at = (key: string) => (place ? `${place}.${key}` : key)
     const checked: Record<string, unknown> = {}
     for (const [key, given] of Object.entries(value)) {

@@ -70,6 +70,11 @@ test.each([
   [{ constructor: 1 }, 'constructor', /Unknown key/],
   [{ databaseUrl: undefined }, 'databaseUrl', /No database is given/],
   [{ databaseUrl: 'pglite://./data' }, 'databaseUrl', /pglite:<folder>/],
+  [
+    { tools: { approvals: { notify: 'https://a.example' } } },
+    'tools.approvals.notify',
+    /url, secret, format/,
+  ],
   [{ databaseUrl: 'mysql://localhost' }, 'databaseUrl', /postgres:\/\//],
   [{ subsystems: { audit: { replay: 'false' } } }, 'subsystems.audit.replay', /true or false/],
   [
