@@ -113,7 +113,13 @@ function measureOutput(resolve: Resolve, measure: Measure): Output {
   if (!SUMMABLE.includes(type.kind))
     throw invalidQuery(`"${path}" is not a number.`, 'Use count, min or max.')
   if (type.kind === 'float')
-    return { name, sql: `${op}(${sql}::float8)`, decode: (text) => type.decode(text) }
+    // By way of its text, a `real` 9.8 is not widened to 9.800000190734863.
+    return {
+      name,
+      sql: `${op}(${sql}${type.sql === 'real' ? '::text' : ''}::float8)`,
+      decode: (text) => type.decode(text),
+    }
+  if (op === 'avg' && type.sql === 'money') return { name, sql: `avg(${sql}::numeric)`, decode: String }
   const whole = op === 'sum' && type.kind === 'integer'
   return {
     name,

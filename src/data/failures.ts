@@ -42,6 +42,11 @@ const EXPLANATIONS: Readonly<Record<string, Explanation>> = {
   '42703': DRIFT,
   '42804': DRIFT,
   '42883': UNSUPPORTED,
+  '42P22': [
+    'data.invalidQuery',
+    'Two fields that a relation compares have different collations.',
+    'An operator must give both columns the same one.',
+  ],
   '0A000': [
     'data.constraint',
     'PostgreSQL does not support this on this table, as when a DO INSTEAD rule diverts the write.',

@@ -2,9 +2,9 @@ import { matchesSql, readScopeSql, scopeSql } from '../access/scope.ts'
 import type { View } from '../access/view.ts'
 import type { Column, ForeignKey, Grant } from '../catalog/model.ts'
 import { allOf } from '../filter/lens.ts'
-import { comparableSql, isNullSql } from '../filter/values.ts'
+import { comparableSql, isNullSql, keyEqualsSql } from '../filter/values.ts'
 import { keyColumns, type Target, textsSql } from './images.ts'
-import { keyEqualsSql, keySql, planCache, type SetPlan, type SetStatement, setPlan } from './statements.ts'
+import { keySql, planCache, type SetPlan, type SetStatement, setPlan } from './statements.ts'
 
 /** The columns that a write sets, in the order of each request's values. */
 export interface WriteShape {

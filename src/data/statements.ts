@@ -3,7 +3,7 @@ import type { Binding, Statement } from '../access/rules.ts'
 import type { Viewer } from '../access/viewer.ts'
 import type { Column, DataObject } from '../catalog/model.ts'
 import type { Text } from '../db/database.ts'
-import { comparableSql } from '../filter/values.ts'
+import { comparableSql, keyEqualsSql } from '../filter/values.ts'
 
 abstract class BaseStatement implements Statement {
   readonly #subjectValues = new Map<Binding, string>()
@@ -63,11 +63,6 @@ export type SetPlan = (requests: readonly RowRequest[]) => [sql: string, values:
 /** A key's column in a form that has `=` and can use its index. */
 export function keySql({ sql, type }: Column, alias: string): string {
   return type.kind === 'enum' ? comparableSql(type, `${alias}.${sql}`) : `${alias}.${sql}`
-}
-
-/** The `=` that a key's index and its foreign keys go by, which the search path may not find. */
-export function keyEqualsSql({ type }: Column): string {
-  return type.offPath ? `OPERATOR(${type.offPath}.=)` : '='
 }
 
 const UNPACKED = 'jsonb_array_elements($1::jsonb) WITH ORDINALITY r(v, n)'

@@ -1,5 +1,5 @@
 import type { Field, ValueType } from '../catalog/model.ts'
-import { comparableSql } from './values.ts'
+import { comparableSql, keyEqualsSql } from './values.ts'
 
 const UUID = '^[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}$'
 const WHOLE = '^(0|-?[1-9][0-9]{0,18})$'
@@ -30,6 +30,7 @@ export function convertSql(sql: string, from: ValueType, to: ValueType): string 
 /** A relation needs no foreign key, so its two sides may be of types that only compare as text. */
 export function linkSql(own: Field, ownSql: string, other: Field, otherSql: string): string {
   const [a, b] = [own.column.type, other.column.type]
+  if (a.sql === b.sql && b.offPath) return `${otherSql} ${keyEqualsSql(other.column)} ${ownSql}`
   if (a.sql === b.sql) return `${comparableSql(b, otherSql)} = ${comparableSql(a, ownSql)}`
   const comparable = (a.kind === 'string' && b.kind === 'string') || (isNumber(a) && isNumber(b))
   const equal = comparable ? `${otherSql} = ${ownSql}` : `${otherSql}::text = ${ownSql}::text`

@@ -1,4 +1,4 @@
-import type { Field, ValueType } from '../catalog/model.ts'
+import type { Column, Field, ValueType } from '../catalog/model.ts'
 import { EngineError, isEngineError, messageOf } from '../contract/errors.ts'
 import type { Text } from '../db/database.ts'
 
@@ -31,6 +31,11 @@ export function comparableSql(type: ValueType, sql: string): string {
   // A domain over an enum has no operators of its own.
   if (type.kind === 'enum') return `${sql}::${type.sql}`
   return type.ordered ? sql : `${sql}::text`
+}
+
+/** The `=` that a key's index and its foreign keys go by, which the search path may not find. */
+export function keyEqualsSql({ type }: Column): string {
+  return type.offPath ? `OPERATOR(${type.offPath}.=)` : '='
 }
 
 /** JSON's own null reads as null too. */

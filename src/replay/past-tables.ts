@@ -3,7 +3,7 @@ import type { Catalog, DataObject, Table } from '../catalog/model.ts'
 import { keyColumns, targetOf } from '../data/images.ts'
 import type { Database, Queryable, Text } from '../db/database.ts'
 import { arrayText, quoteText } from '../db/sql.ts'
-import { keyPartsSql, recordedNames } from './records.ts'
+import { keyPartsSql, recordedNames, rowKeySql, sameKeySql } from './records.ts'
 import { newKeySql } from './trail.ts'
 
 /** The rows of one table that have changed since a point in the audit, as they were there. */
@@ -94,7 +94,7 @@ export class PastTables {
     if (overlay.fromId > this.#beforeId) await this.#rollBack(object, overlay)
     if (overlay.incomplete)
       this.doubt ??= `A policy reads ${object.name}, which was changed later while replay was off.`
-    const sameRow = key.map(({ sql }) => `past.${sql} = t.${sql}`).join(' AND ')
+    const sameRow = sameKeySql(key, rowKeySql(key, 'past'), rowKeySql(key, 't'))
     return `(SELECT ${typed} FROM ${table.sql} t WHERE NOT EXISTS (SELECT FROM ${overlay.name} past WHERE ${sameRow})
       UNION ALL SELECT ${typed} FROM ${overlay.name} t WHERE "$existed")`
   }
@@ -112,7 +112,7 @@ export class PastTables {
         `CASE WHEN e.before ? ${name} THEN (e.before->>${name})::${column.type.sql} ELSE t.${column.sql}::${column.type.sql} END`
       )
     })
-    const isRow = key.map(({ sql }, index) => `t.${sql} = ${keyValues[index]}`).join(' AND ')
+    const isRow = sameKeySql(key, rowKeySql(key, 't'), keyValues)
     const [found] = await this.#tx.query<{ incomplete: string }>(
       `WITH events AS (
          SELECT * FROM ${this.#db.table('audit')} WHERE id >= $1 AND id < $2 AND object = ANY ($3::text[]) AND ${IS_ROW_SQL}

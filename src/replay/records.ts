@@ -11,6 +11,7 @@ import type { DataRuntime } from '../data/session.ts'
 import { keySql } from '../data/statements.ts'
 import type { Queryable } from '../db/database.ts'
 import { sqlErrorOf } from '../db/failures.ts'
+import { keyEqualsSql } from '../filter/values.ts'
 
 /** What an event's `object` names, if the catalog still has it. */
 export function targetNamed(catalog: Catalog, name: string | null): Target | undefined {
@@ -59,10 +60,18 @@ export function keyPartsSql(key: readonly Column[], objectId: string): string[] 
   )
 }
 
+/** The condition that two lists of values are the same key. */
+export function sameKeySql(key: readonly Column[], one: readonly string[], other: readonly string[]): string {
+  return key.map((column, at) => `${one[at]} ${keyEqualsSql(column)} ${other[at]}`).join(' AND ') || 'false'
+}
+
+export function rowKeySql(key: readonly Column[], alias: string): string[] {
+  return key.map((column) => keySql(column, alias))
+}
+
 /** The condition that the row `alias` is the one that the text `objectId` stands for. */
 export function hasIdSql(key: readonly Column[], alias: string, objectId: string): string {
-  const parts = keyPartsSql(key, objectId).map((part, at) => `${keySql(key[at]!, alias)} = ${part}`)
-  return parts.join(' AND ') || 'false'
+  return sameKeySql(key, rowKeySql(key, alias), keyPartsSql(key, objectId))
 }
 
 export function requireReplay({ settings }: Pick<DataRuntime, 'settings'>): void {

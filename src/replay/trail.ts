@@ -5,7 +5,7 @@ import type { Catalog, Column, Table, ValueType } from '../catalog/model.ts'
 import { hasOneSpelling, keyColumns, objectIdOf, type Target, textsSql } from '../data/images.ts'
 import type { Text } from '../db/database.ts'
 import { arrayText, quoteText } from '../db/sql.ts'
-import { hasIdSql, keyPartsSql, recordedNames } from './records.ts'
+import { hasIdSql, keyPartsSql, recordedNames, sameKeySql } from './records.ts'
 
 /** Whether a foreign key can give a table's rows other keys. The engine itself never changes one. */
 function keyCanMove(table: Table, path: readonly Table[] = []): boolean {
@@ -74,14 +74,12 @@ export async function trailOf(
   const key = target ? keyColumns(target) : []
   if (!target || key.length === 0) return { objectIds: [objectId], arrivals: [] }
   const wanted = keyPartsSql(key, '$2::text')
-  const isWanted = (parts: readonly string[]) =>
-    parts.map((part, at) => `${part} = ${wanted[at]}`).join(' AND ')
   // CASE keeps the casts from the events of other objects.
   const find = async (what: string, condition: string, parts: readonly string[]) => {
     const among = `object = ANY ($1::text[]) AND ${condition}`
     const rows = await db.query<{ found: Text }>(
       `SELECT DISTINCT ${what} AS found FROM ${db.table('audit')} e
-       WHERE ${among} AND CASE WHEN ${among} THEN ${isWanted(parts)} END`,
+       WHERE ${among} AND CASE WHEN ${among} THEN ${sameKeySql(key, parts, wanted)} END`,
       [arrayText(recordedNames(catalog, target)), objectId],
       { unprepared: true },
     )

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, expect, test } from 'vitest'
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 import { admin, FULL, startIntrospected } from '../catalog/support.ts'
 import { onPostgres } from '../support/database.ts'
 import { as, startEngine } from '../support/engine.ts'
@@ -189,6 +189,7 @@ test.skipIf(!onPostgres)('the types of extensions are filtered, sorted and paged
   const sample = await startIntrospected(`
     ${['hstore', 'citext', 'ltree', 'cube', 'seg', 'isn'].map((name) => `CREATE EXTENSION ${name};`).join('')}
     CREATE TABLE sample (id serial PRIMARY KEY, ${columns}); INSERT INTO sample VALUES ${rows}`)
+  onTestFinished(sample.close)
   const search = (query) => sample.call(admin, 'search_records', { object: 'sample', ...query })
   for (const [at, type] of Object.keys(values).entries()) {
     const field = `c${at}`
@@ -206,5 +207,38 @@ test.skipIf(!onPostgres)('the types of extensions are filtered, sorted and paged
     const same = await search({ filter: { [field]: { in: [value], gte: value, eq: value } }, fields: ['id'] })
     expect.soft(same, type).toEqual({ rows: [{ id: 1 }, { id: 4 }] })
   }
-  await sample.close()
+})
+
+test('real and money are summed as they read, and clashing collations are named', async () => {
+  const shop = await startIntrospected(`
+    CREATE TABLE kind (name text COLLATE "C" PRIMARY KEY, label text); INSERT INTO kind VALUES ('a', 'A');
+    CREATE TABLE item (id integer PRIMARY KEY, weight real, price money, kind_id text COLLATE "POSIX" REFERENCES kind);
+    INSERT INTO item VALUES (1, 9.8, 1, 'a'), (2, 1, 2, NULL)`)
+  onTestFinished(shop.close)
+  const measures = [
+    { op: 'sum', field: 'weight' },
+    { op: 'avg', field: 'price' },
+  ]
+  const { rows } = await shop.call(admin, 'aggregate_records', { object: 'item', measures })
+  expect(rows).toEqual([{ sum_weight: 10.8, avg_price: expect.stringMatching(/^1\.50*$/) }])
+  const { error } = await shop.call(admin, 'search_records', {
+    object: 'item',
+    filter: { 'kind.label': 'A' },
+  })
+  expect(error.message).toContain('collations')
+})
+
+test.skipIf(!onPostgres)('keys of types off the search path have a history, and relations', async () => {
+  const site = await startIntrospected(`
+    CREATE SCHEMA extensions; CREATE EXTENSION citext SCHEMA extensions; CREATE EXTENSION ltree SCHEMA extensions;
+    CREATE TABLE slug (name extensions.citext PRIMARY KEY); INSERT INTO slug VALUES ('Ab');
+    CREATE TABLE page (path extensions.ltree PRIMARY KEY, slug_id extensions.citext REFERENCES slug)`)
+  onTestFinished(site.close)
+  const page = { object: 'page', id: 'a.b' }
+  await site.call(admin, 'create_record', { object: 'page', data: { path: 'a.b', slug_id: 'AB' } })
+  expect(await site.call(admin, 'get_record', { ...page, include: ['slug'] })).toMatchObject({
+    slug: { name: 'Ab' },
+  })
+  expect((await site.engine.audit.history('page', 'a.b', { subject: admin })).rows).toHaveLength(1)
+  expect(await site.engine.audit.asOf('page', 'a.b', '2001-01-01')).toBeNull()
 })

@@ -34,16 +34,12 @@ export function defineBuiltin<Args>(builtin: Builtin<Args>): Builtin {
 
 export const OBJECT = { type: 'string', description: 'A name from list_objects.' }
 
+const SCALARS = [{ type: 'string' }, { type: 'number' }, { type: 'boolean' }]
+
 export const ID = {
   description:
     "The key's value, or an object of the key's fields when there are several. Send large numbers as text.",
-  anyOf: [
-    { type: 'string' },
-    { type: 'number' },
-    { type: 'boolean' },
-    { type: 'object' },
-    { type: 'array', items: {} },
-  ],
+  anyOf: [...SCALARS, { type: 'object' }, { type: 'array', items: { anyOf: SCALARS } }],
 }
 
 export const WRITE_OPTIONS = {
