@@ -1,4 +1,4 @@
-import { EngineError } from '../contract/errors.ts'
+import { EngineError, isEngineError } from '../contract/errors.ts'
 import { Coalescer } from '../db/coalescer.ts'
 import type { Database, Queryable } from '../db/database.ts'
 import { sqlErrorOf } from '../db/failures.ts'
@@ -96,21 +96,18 @@ export function createAuditLog(db: Database, enabled: boolean): AuditLog {
       await insert(groups.flat(), db)
       return groups.map(() => true)
     } catch (error) {
+      const unwritten = sqlErrorOf(error) || (isEngineError(error) && error.code === 'limit.exceeded')
       // One caller's bad event must not fail the others, so each tries again alone.
-      if (groups.length > 1 && sqlErrorOf(error)) return groups.map(() => false)
+      if (groups.length > 1 && unwritten) return groups.map(() => false)
       throw error
     }
   })
 
   return {
     enabled,
-    // Not async: a COMMIT follows at once, so a failure to even send the events must be thrown, not promised.
-    append(events, tx) {
-      if (!enabled || events.length === 0) return Promise.resolve()
-      if (tx) return insert(events, tx).then(() => {})
-      return shared.submit(events).then(async (stored) => {
-        if (!stored) await insert(events, db)
-      })
+    async append(events, tx) {
+      if (!enabled || events.length === 0) return
+      if (tx || !(await shared.submit(events))) await insert(events, tx ?? db)
     },
   }
 }

@@ -45,6 +45,9 @@ interface Savepoint {
   readonly jobs: number
 }
 
+/** Comes once all promises that can settle have done so, and before any statement leaves. */
+const endOfTurn = () => new Promise((resolve) => queueMicrotask(() => process.nextTick(resolve)))
+
 /** One attempt at one call: a serializable transaction, opened at first use, and all that was done in it. */
 export class Session implements Queryable {
   readonly runtime: DataRuntime
@@ -172,7 +175,10 @@ export class Session implements Queryable {
     this.assertUsable()
     this.#ended = true
     this.#tx ??= this.runtime.db.begin({ isolation: this.#isolation })
-    const outcomes = await Promise.allSettled([last(this.#tx), this.#tx.commit()])
+    const sent = last(this.#tx)
+    // The server skips the COMMIT after a statement that it refuses, but cannot know of one that failed to be made.
+    await Promise.race([sent, endOfTurn()])
+    const outcomes = await Promise.allSettled([sent, this.#tx.commit()])
     for (const outcome of outcomes) {
       if (outcome.status === 'rejected') throw this.fail(explainFailure(outcome.reason, this.viewer))
     }

@@ -86,6 +86,17 @@ test('a write whose events are too long to be put into words does not commit', a
   expect([error.code, thrown.code]).toEqual(['limit.exceeded', 'limit.exceeded'])
 })
 
+test('a write whose result cannot be kept under its idempotency key does not commit', async () => {
+  const { stringify } = JSON
+  const spy = vi.spyOn(JSON, 'stringify').mockImplementation((value, ...rest) => {
+    if (value?.content) throw new RangeError('Invalid string length')
+    return stringify(value, ...rest)
+  })
+  const args = { object: 'person', data: { id: 51, name: 'Large' }, idempotency_key: 'large' }
+  const { isError } = await app.execute(admin, 'create_record', args).finally(() => spy.mockRestore())
+  expect([isError, await app.sql('SELECT id FROM person WHERE id = 51')]).toEqual([true, []])
+})
+
 test.each([
   [
     'a value that is equal but written differently',
