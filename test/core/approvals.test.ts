@@ -377,6 +377,17 @@ describe('runOnApproval', () => {
     )
   })
 
+  test("the retry's id undoes what the decision ran, once", async () => {
+    await queue().approve(await held(), 'manager')
+    const { callId } = await app.engine.tools.executor.execute('refund', ARGS, {
+      subject: rep,
+      actor: { key: 'bot' },
+    })
+    const undo = () => app.call(admin, 'undo_changes', { call_id: callId })
+    expect([await refunds(), (await undo()).error, await refunds()]).toEqual([1, undefined, 0])
+    expect((await undo()).error.code).toBe('replay.alreadyUndone')
+  })
+
   test('it runs under the grants as they are then', async () => {
     const key = await held()
     await app.sql("UPDATE customer SET rep_id = 'rep-2' WHERE id = 1")

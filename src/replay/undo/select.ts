@@ -1,4 +1,5 @@
 import { IS_CALL_SQL, IS_ROW_SQL } from '../../audit/classify.ts'
+import type { CallMeta } from '../../audit/event.ts'
 import { latestPruning } from '../../audit/maintenance.ts'
 import { selectEvents } from '../../audit/selection.ts'
 import { isRowEvent, readCalls, type Source, type StoredEvent } from '../../audit/stored-event.ts'
@@ -27,7 +28,7 @@ export async function selectCalls(session: Session, request: UndoRequest): Promi
   // Reading the audit in a serializable transaction would conflict with every call that commits meanwhile.
   const audit = session.started ? sessionSource(session) : db
   const named = await namedCalls(session, audit, request)
-  if (named.length === 0) throw notFound()
+  if (named.length === 0) return selectCalls(session, await repeated(session, audit, request))
   const pruning = await latestPruning(audit)
   const { standing, undoneBy } = await standingCalls(session, named)
 
@@ -58,6 +59,8 @@ export async function selectCalls(session: Session, request: UndoRequest): Promi
   }
 }
 
+const fenceOf = ({ viewer }: Session) => ({ tenantId: viewer.subject.tenantId ?? null })
+
 async function namedCalls(session: Session, audit: Source, request: UndoRequest): Promise<string[]> {
   const { callId, runId, actor, from, to } = request
   const range = [actor, from, to].filter((part) => part !== undefined)
@@ -68,8 +71,7 @@ async function namedCalls(session: Session, audit: Source, request: UndoRequest)
       'Send call_id, or run_id, or all of actor, from and to.',
     )
   }
-  const tenantId = session.viewer.subject.tenantId ?? null
-  const { where, values } = selectEvents({ callId, runId, actor, from, to }, { tenantId })
+  const { where, values } = selectEvents({ callId, runId, actor, from, to }, fenceOf(session))
   const calls = await audit.query<{ callId: string }>(
     `SELECT DISTINCT call_id AS "callId" FROM ${audit.table('audit')}
      WHERE ${where} AND (${IS_ROW_SQL} OR error_code IS NULL AND meta::text ~ '"jobs":\\["|"undoable":false')
@@ -79,6 +81,19 @@ async function namedCalls(session: Session, audit: Source, request: UndoRequest)
   )
   session.reserve(calls.length)
   return calls.map((call) => call.callId)
+}
+
+/** A retry that was given an earlier call's result is all that its caller knows of that call. */
+async function repeated(session: Session, audit: Source, request: UndoRequest): Promise<UndoRequest> {
+  if (request.callId === undefined) throw notFound()
+  const { where, values } = selectEvents({ callId: request.callId }, fenceOf(session))
+  const [event] = await audit.query<{ meta: string }>(
+    `SELECT meta FROM ${audit.table('audit')} WHERE ${where} AND ${IS_CALL_SQL}`,
+    values,
+  )
+  const callId = event && (JSON.parse(event.meta) as CallMeta).repeatOf
+  if (!callId) throw notFound()
+  return { ...request, callId }
 }
 
 /** An undo among the named calls cancels out against what it reversed, if all of that is among them too. */
@@ -140,7 +155,7 @@ function reversibleChange({ runtime: { catalog }, viewer }: Session, event: Stor
 function notFound(): EngineError {
   return new EngineError('replay.notFound', {
     message: 'No recorded changes match.',
-    hint: 'Name a call that changed rows: reads, refusals, dry runs and repeats change none.',
+    hint: 'Name a call that changed rows: reads, refusals and dry runs change none.',
   })
 }
 
