@@ -12,7 +12,7 @@ import { startWorkload } from './workload.mjs'
 
 const CALLS_BETWEEN_FAULTS = 25
 const CALLS_BEFORE_FAULTS = 150
-const TRIALS_WITHOUT_A_GUARD = 4
+const TRIALS_WITHOUT_A_GUARD = 12
 const PARTS = { replicated, embedded, guards }
 
 const { values: options } = parseArgs({
