@@ -145,7 +145,19 @@ test('gives any table a name that is safe as a folder, and no two the same', asy
   expect(readdirSync(join(dir, 'objects'))).toHaveLength(names.length)
   expect(catalog.objects.get('order_item').table.label).toBe('public.order_item')
   expect([...catalog.objects.values()].find(({ table }) => table.label === 'public.?').fields.size).toBe(4)
-  expect(skipped.map(({ table }) => table)).toEqual(['public.bare', 'public.unfilled'])
+  expect(skipped.map(({ table }) => table)).toEqual([
+    'public.bare',
+    'public.unfilled',
+    'public.weavekit_audit',
+  ])
+})
+
+test("reports a user's table that is named like the engine's, and none of the engine's own", async () => {
+  const { names, skipped } = await run(`
+    CREATE TABLE weavekit_migrations (version integer); CREATE TABLE weavekit_audit (id integer);
+    CREATE TABLE weavekit_orders (id integer PRIMARY KEY)`)
+  expect(names).toEqual([])
+  expect(skipped).toEqual([{ table: 'public.weavekit_orders', reason: expect.stringContaining('rename it') }])
 })
 
 test('a unique index that is never null is a key; a foreign key of two columns is reported', async () => {

@@ -23,7 +23,14 @@ import { describeObject, type Subject, type Survey, subjectOf } from './describe
 import { formatObjectFile, JsonText } from './json-text.ts'
 import { mergeInto } from './merge.ts'
 import { nameObject } from './names.ts'
-import { checkSelection, isUsersTable, type Selection, selector, whyUnusable } from './selection.ts'
+import {
+  checkSelection,
+  mayBeObject,
+  type Selection,
+  selector,
+  whyUnusable,
+  withoutEngineTables,
+} from './selection.ts'
 
 export interface IntrospectedObject {
   readonly name: string
@@ -56,12 +63,12 @@ export async function introspect(
   const isSelected = selector(options)
   const physical = await readPhysicalSchema(db, (relation) => {
     relations.push(relation)
-    return (
-      (isUsersTable(relation) && isSelected(relation)) || files.some((file) => namesTable(file, relation))
-    )
+    return (mayBeObject(relation) && isSelected(relation)) || files.some((file) => namesTable(file, relation))
   })
   throwIfProblems(checkSelection(options, relations, physical.schemas))
-  const selected = relations.filter((relation) => isUsersTable(relation) && isSelected(relation))
+  const selected = withoutEngineTables(relations).filter(
+    (relation) => mayBeObject(relation) && isSelected(relation),
+  )
   const reasons = new Map(selected.map((relation) => [labelOf(relation), whyUnusable(relation)]))
   for (const table of physical.tables) {
     if (table.columns.length === 0 && reasons.has(labelOf(table)))

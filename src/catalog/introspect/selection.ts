@@ -1,4 +1,5 @@
 import { type Problem, suggestName } from '../../contract/problems.ts'
+import { MIGRATIONS } from '../../db/migrations/index.ts'
 import { isSystemTable } from '../files/object.ts'
 import { labelOf, type TableName } from '../physical/model.ts'
 import type { RelationRow } from '../physical/queries.ts'
@@ -14,9 +15,22 @@ export interface Selection {
 
 const spellingsOf = (table: TableName): string[] => [table.name, labelOf(table), snakeCase(table.name)]
 
-/** Partitions, and the tables of the engine and of extensions, are never objects. */
-export const isUsersTable = (relation: RelationRow): boolean =>
-  relation.root === null && !relation.fromExtension && !isSystemTable(relation.name)
+/** Partitions, and the tables of extensions, are never objects. */
+export const mayBeObject = ({ root, fromExtension }: RelationRow): boolean => root === null && !fromExtension
+
+/** Leaves out the tables that the engine's migrations name, in each schema that has their ledger. */
+export function withoutEngineTables(relations: readonly RelationRow[]): RelationRow[] {
+  const ledger = 'weavekit_migrations'
+  const names = new Set([ledger])
+  for (const { statements } of MIGRATIONS) {
+    statements((name) => {
+      names.add(`weavekit_${name}`)
+      return name
+    })
+  }
+  const homes = new Set(relations.filter(({ name }) => name === ledger).map(({ schema }) => schema))
+  return relations.filter(({ schema, name }) => !(homes.has(schema) && names.has(name)))
+}
 
 export function selector({ schemas, include, exclude }: Selection): (table: TableName) => boolean {
   const [wanted, unwanted] = [include.map(matcher), exclude.map(matcher)]
@@ -59,7 +73,9 @@ export function checkSelection(
   ]
 }
 
-export function whyUnusable({ readable, populated }: RelationRow): string | undefined {
+export function whyUnusable({ name, readable, populated }: RelationRow): string | undefined {
+  if (isSystemTable(name))
+    return 'names that start with weavekit_ are kept for the engine; rename it, or put a view over it'
   if (!readable) return 'this database role may not read it, or only some of its columns'
   return populated ? undefined : 'it holds no data yet; run REFRESH MATERIALIZED VIEW, and introspect again'
 }
