@@ -1,6 +1,7 @@
 import type { DataObject, Field, Grant } from '../catalog/model.ts'
 import { allOf, anyOf } from '../filter/lens.ts'
 import { convertSql, linkSql } from '../filter/links.ts'
+import { keyEqualsSql } from '../filter/values.ts'
 import type { Statement } from './rules.ts'
 import type { View } from './view.ts'
 
@@ -35,7 +36,7 @@ function readersOf(view: View): Grant[] {
 }
 
 function markerSql(statement: Statement, view: View, alias: string, field: Field): string {
-  return `${alias}.${field.column.sql} = ${statement.subjectValue(view.profile.rules.marker(field))}`
+  return `${alias}.${field.column.sql} ${keyEqualsSql(field.column)} ${statement.subjectValue(view.profile.rules.marker(field))}`
 }
 
 function fenceSql(statement: Statement, view: View, alias: string): string {
@@ -71,17 +72,18 @@ function ancestorSql(statement: Statement, view: View, alias: string, field: Fie
   const source = statement.source(view.object)
   const link = (row: string, { column }: Field) =>
     convertSql(`${row}.${column.sql}`, column.type, target.column.type)
+  const equals = keyEqualsSql(target.column)
   if (statement.scans) {
     // Down from the rows that show, once. GROUP BY lowers the estimate, so that the planner always hashes the result.
-    const below = anyOf(links.map((next) => `${link(step, next)} = ${chain}.link`))
-    return `coalesce(${link(alias, field)} IN (WITH RECURSIVE ${chain}(link) AS (
+    const below = anyOf(links.map((next) => `${link(step, next)} ${equals} ${chain}.link`))
+    return `coalesce(${link(alias, field)} ${equals} ANY (WITH RECURSIVE ${chain}(link) AS (
         SELECT ${link(top, target)} FROM ${source} ${top} WHERE ${scopeSql(statement, view, top, others)}
         UNION SELECT ${link(step, target)} FROM ${chain} JOIN ${source} ${step} ON ${allOf([below, fenceSql(statement, view, step)])})
       SELECT link FROM ${chain} GROUP BY link), FALSE)`
   }
   // Up from the row. OFFSET keeps each step a look-up by key. As a join it is planned as a scan of the table, for every row.
   const joined = (row: string) =>
-    `${chain}, LATERAL (SELECT * FROM ${source} ${row} WHERE ${row}.${target.column.sql} = ${chain}.link OFFSET 0) ${row}`
+    `${chain}, LATERAL (SELECT * FROM ${source} ${row} WHERE ${row}.${target.column.sql} ${equals} ${chain}.link OFFSET 0) ${row}`
   return `EXISTS (WITH RECURSIVE ${chain}(link) AS (
       SELECT ${link(alias, field)}
       UNION SELECT unnest(ARRAY[${links.map((next) => link(step, next)).join(', ')}])

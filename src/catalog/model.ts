@@ -31,10 +31,14 @@ export interface ValueType {
   readonly ordered: boolean
   /** The quoted schema of its operators, where the search path does not find them. */
   readonly offPath?: string
+  /** It travels as text, in which keys that a mask hides may stand: `hstore`, or a composite with JSON in it. */
+  readonly mayHoldKeys?: boolean
   readonly jsonSchema: JsonSchema
   /** Throws a `TypeError` that says what was expected, such as "a whole number". */
   encode(value: unknown): string
-  /** Takes the text of `column::text`. */
+  /** SQL for its text, where `column::text` would lose something. */
+  readonly textSql?: (column: string) => string
+  /** Takes that text, or else the text of `column::text`. */
   decode(text: string): unknown
   /** SQL whose JSON form equals `decode`'s result, where there is one: such values need no work in Node. */
   readonly jsonSql?: (column: string) => string
@@ -96,6 +100,8 @@ export interface Table {
   readonly hasAfterTriggers: boolean
   /** It has rules (CREATE RULE), so it cannot be written inside WITH. */
   readonly hasRules: boolean
+  /** Other tables inherit from it (INHERITS), so its reads show rows that are not its own. */
+  readonly inherited: boolean
   /** Row-level security applies to the engine's role. */
   readonly rowSecurity: boolean
   /** The first object that is declared over this table. */

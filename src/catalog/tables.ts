@@ -63,6 +63,7 @@ function buildTable(table: PhysicalTable, key: readonly string[]): Table {
     hasTriggers: table.hasTriggers,
     hasAfterTriggers: table.hasAfterTriggers,
     hasRules: table.hasRules,
+    inherited: table.inherited,
     rowSecurity: table.rowSecurity,
     object: undefined,
     missing: table.missing ?? false,

@@ -1,4 +1,4 @@
-import type { DataObject, Field, ForeignKey, Relation } from '../catalog/model.ts'
+import type { DataObject, Field, ForeignKey, Relation, ValueType } from '../catalog/model.ts'
 import type { Aggregation, DatePart, GroupTerm, Measure, Row } from '../contract/data.ts'
 import { EngineError } from '../contract/errors.ts'
 import { suggestName } from '../contract/problems.ts'
@@ -12,6 +12,8 @@ import { type Reader, ReadStatement, readableView } from './reader.ts'
 interface Output {
   readonly name: string
   readonly sql: string
+  /** Where it is one of a field's own values. */
+  readonly type?: ValueType
   decode(text: string): unknown
 }
 
@@ -80,7 +82,8 @@ function groupOutput(resolve: Resolve, term: GroupTerm): Output {
   const { field: path, part, as } = options as Exclude<GroupTerm, string>
   const { field, sql } = resolve(path)
   const { type } = field.column
-  if (!part) return { name: as ?? path, sql: comparableSql(type, sql), decode: (text) => type.decode(text) }
+  if (!part)
+    return { name: as ?? path, sql: comparableSql(type, sql), type, decode: (text) => type.decode(text) }
   const format = PART_FORMATS.get(part)
   if (!format)
     throw invalidQuery(`"${part}" is not a date part.`, suggestName(String(part), PART_FORMATS.keys()))
@@ -106,9 +109,13 @@ function measureOutput(resolve: Resolve, measure: Measure): Output {
   if (op === 'count_distinct')
     return { name, sql: `count(DISTINCT ${comparableSql(type, sql)})`, decode: Number }
   if (op === 'min' || op === 'max') {
-    const value =
-      type.ordered && type.kind !== 'uuid' && type.kind !== 'boolean' ? `${sql}::${type.sql}` : `${sql}::text`
-    return { name, sql: `${op}(${value})`, decode: (text) => type.decode(text) }
+    // Of the types that extensions bring, only `citext` has a minimum of its own.
+    const own =
+      type.ordered && !['uuid', 'boolean'].includes(type.kind) && !(type.offPath && type.kind === 'other')
+    const extreme = own
+      ? `${type.offPath ? `${type.offPath}.` : ''}${op}(${sql}::${type.sql})`
+      : `${op}(${sql}::text)`
+    return { name, sql: extreme, type, decode: (text) => type.decode(text) }
   }
   if (!SUMMABLE.includes(type.kind))
     throw invalidQuery(`"${path}" is not a number.`, 'Use count, min or max.')
@@ -170,7 +177,7 @@ export async function aggregate(
     query.filter,
     session.runtime.settings.limits.filterConditions,
   )
-  const sql = `SELECT ${outputs.map((_, index) => `c${index}::text`).join(', ')} FROM (
+  const sql = `SELECT ${outputs.map(({ type }, index) => `${type?.textSql?.(`c${index}`) ?? `c${index}::text`} AS c${index}`).join(', ')} FROM (
       SELECT ${outputs.map((output, index) => `${output.sql} AS c${index}`).join(', ')}
       FROM ${object.table.sql} t ${joins.join(' ')} WHERE ${allOf([statement.rows(object, 't'), filter])}
       ${groups.length > 0 ? `GROUP BY ${grouping.join(', ')} ORDER BY ${[...order, ...grouping].join(', ')}` : ''}

@@ -3,6 +3,7 @@ import type { Catalog, Column, DataObject, Field, Grant, Table, ValueType } from
 import type { Change, Operation, RecordId, Row } from '../contract/data.ts'
 import { recordOf } from '../contract/json.ts'
 import type { Text } from '../db/database.ts'
+import { textSql } from '../filter/values.ts'
 
 /** One write to one row, in PostgreSQL's own text. */
 export interface RowChange {
@@ -51,9 +52,14 @@ export function targetName({ table, object }: Target): string {
 
 const nameOf = ({ name }: { readonly name: string }) => name
 
+/** A table without those that inherit from it, which neither writes nor foreign keys reach. */
+export function ownRowsSql({ sql, inherited }: Table): string {
+  return inherited ? `ONLY ${sql}` : sql
+}
+
 /** The text of each column of the row `alias`, as an array. */
 export function textsSql(columns: readonly Column[], alias: string): string {
-  return `ARRAY[${columns.map(({ sql }) => `${alias}.${sql}::text`).join(', ')}]::text[]`
+  return `ARRAY[${columns.map(({ sql, type }) => textSql(type, `${alias}.${sql}`)).join(', ')}]::text[]`
 }
 
 /** Reads `to_json` of what `textsSql` gives for all of a table's columns. */

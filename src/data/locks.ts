@@ -1,8 +1,9 @@
 import { matchedGrants } from '../access/scope.ts'
 import type { RowImage } from '../audit/event.ts'
 import type { Grant } from '../catalog/model.ts'
+import { EngineError } from '../contract/errors.ts'
 import type { Text } from '../db/database.ts'
-import { parseImage, type Target } from './images.ts'
+import { parseImage, type Target, targetName } from './images.ts'
 import { type LockShape, lockPlan } from './row-sql.ts'
 import type { Session } from './session.ts'
 
@@ -35,10 +36,17 @@ export async function lockRows(
 ): Promise<LockedRow[]> {
   const { view } = shape
   const plan = lockPlan(target, shape)
-  const rows = await session.run<Record<'n' | 'place' | 'image' | 'grants' | 'same', string>>(
+  const rows = await session.run<Record<'n' | 'place' | 'image' | 'grants' | 'same' | 'stray', string>>(
     view,
     ...plan(requestsOf(session, inputs)),
   )
+  // Such a row has columns, triggers and dependants that this table knows nothing of.
+  if (rows.some(({ stray }) => stray === '1')) {
+    throw new EngineError('data.readOnly', {
+      message: `This row belongs to a table that inherits from ${targetName(target)}, so a change to it cannot be recorded here.`,
+      hint: 'Write it through the object over its own table.',
+    })
+  }
   return rows.map(({ n, place, image, grants, same }) => ({
     index: Number(n) - 1,
     place,

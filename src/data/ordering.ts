@@ -6,7 +6,7 @@ import { isObject } from '../contract/json.ts'
 import type { Mask } from '../contract/policy.ts'
 import type { Text } from '../db/database.ts'
 import { allOf, fieldOf, invalidQuery, valueSql } from '../filter/lens.ts'
-import { comparableSql, holdsJson } from '../filter/values.ts'
+import { comparableSql, holdsJson, operatorSql } from '../filter/values.ts'
 import type { ReadStatement } from './reader.ts'
 
 interface Term {
@@ -58,8 +58,9 @@ export function orderBy(
   const masked = ({ name }: Field) => mask !== undefined && Object.hasOwn(mask, name)
   const unique = object.key.length > 0 && object.table.keyIsUnique
   for (const field of object.key) add(field, false)
-  if (!unique)
-    for (const field of view.fields.values()) if (!masked(field) && !holdsJson(field.type)) add(field, false)
+  const breaksTies = (field: Field) =>
+    !masked(field) && !holdsJson(field.type) && !(mask && field.type.mayHoldKeys)
+  if (!unique) for (const field of view.fields.values()) if (breaksTies(field)) add(field, false)
 
   let sql = ''
   let name = object.name
@@ -118,10 +119,10 @@ export function afterSql(statement: ReadStatement, { terms }: Ordering, texts: r
     const text = texts[index] ?? null
     const value =
       text === null ? undefined : comparableSql(column.type, statement.bind(text, column.type.sql))
-    const past = value ? [`${sql} ${descending ? '<' : '>'} ${value}`] : []
+    const past = value ? [`${sql} ${operatorSql(column.type, descending ? '<' : '>')} ${value}`] : []
     if (value ? nullable && !descending : descending) past.push(`${sql} IS ${value ? '' : 'NOT '}NULL`)
     const conditions = past.map((condition) => allOf([...level, condition]))
-    level.push(value ? `${sql} = ${value}` : `${sql} IS NULL`)
+    level.push(value ? `${sql} ${operatorSql(column.type, '=')} ${value}` : `${sql} IS NULL`)
     return conditions
   })
   return ranges.length > 0 ? ranges : ['FALSE']

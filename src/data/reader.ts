@@ -29,6 +29,12 @@ export function readableView(viewer: Viewer, name: string): View {
 
 export function refuseProbe(mask: Mask | undefined, field: Field, operand?: unknown): void {
   if (!mask) return
+  if (field.type.mayHoldKeys && Object.keys(mask).length > 0) {
+    throw new EngineError('data.forbidden', {
+      message: `"${field.name}" may hold a masked key, so it cannot be filtered, sorted or aggregated on.`,
+      hint: 'Use another field.',
+    })
+  }
   const inner = holdsJson(field.type) ? valuesUnder(operand, mask).next().value?.[0] : undefined
   const masked = Object.hasOwn(mask, field.name) ? field.name : inner
   if (masked === undefined) return

@@ -1,9 +1,10 @@
 import { matchesSql, readScopeSql, scopeSql } from '../access/scope.ts'
 import type { View } from '../access/view.ts'
 import type { Column, ForeignKey, Grant } from '../catalog/model.ts'
+import { quoteText } from '../db/sql.ts'
 import { allOf } from '../filter/lens.ts'
-import { comparableSql, isNullSql, keyEqualsSql } from '../filter/values.ts'
-import { keyColumns, type Target, textsSql } from './images.ts'
+import { comparisonSql, isNullSql, keyEqualsSql } from '../filter/values.ts'
+import { keyColumns, ownRowsSql, type Target, textsSql } from './images.ts'
 import { keySql, planCache, type SetPlan, type SetStatement, setPlan } from './statements.ts'
 
 /** The columns that a write sets, in the order of each request's values. */
@@ -46,22 +47,24 @@ export interface LockShape {
   readonly limit?: number
 }
 
-/** Gives `n, place, image, grants, same`. */
+/** Gives `n, place, image, grants, same, stray`. */
 export function lockPlan(target: Target, { strength, view, by, compare = [], limit }: LockShape): SetPlan {
   const match = by?.columns ?? keyColumns(target)
-  // A foreign key does not reach into tables that inherit from its own.
-  const only = by && target.table.kind === 'table' ? 'ONLY ' : ''
+  const { table } = target
+  // What a caller names may be a row of a table that inherits, and must be told from an absent one.
+  const source = view ? table.sql : ownRowsSql(table)
+  const stray = table.inherited ? `t.tableoid <> ${quoteText(table.sql)}::regclass` : 'FALSE'
   const names = (columns: readonly Column[]) => columns.map(({ sql }) => sql).join()
   return cached(target, view, `lock ${strength} ${by?.name} ${names(compare)} ${limit}`, (set) => {
     const same = compare.map((column, index) => {
       const [stored, given] = [`t.${column.sql}`, set.value(index, column.type.sql)]
       const bothNull = `${isNullSql(column.type, stored)} AND ${given} IS NULL`
-      return `coalesce(${comparableSql(column.type, stored)} = ${comparableSql(column.type, given)}, ${bothNull})::int::text`
+      return `coalesce(${comparisonSql(column.type, stored, '=', given)}, ${bothNull})::int::text`
     })
     const order = keyColumns(target).map(({ sql }) => `, t.${sql}`)
     return `SELECT r.n, ${PLACE}, to_json(${imageSql(target)}) AS image, ${flagsSql(set, view)} AS grants,
-        ${same.join(' || ') || "''"} AS same
-      FROM ${set.requests(!by && target.table.keyIsUnique)} JOIN ${only}${target.table.sql} t ON ${set.keyMatch(match, 't', by?.parentColumns)}
+        ${same.join(' || ') || "''"} AS same, (${stray})::int AS stray
+      FROM ${set.requests(!by && table.keyIsUnique)} JOIN ${source} t ON ${set.keyMatch(match, 't', by?.parentColumns)}
       WHERE ${view ? readScopeSql(set, view, 't') : 'TRUE'}
       ORDER BY r.n${order.join('')} LIMIT ${limit ?? 'ALL'} FOR ${strength} OF t`
   })
@@ -74,7 +77,7 @@ export function rereadPlan(target: Target, view: View | undefined): SetPlan {
     view,
     'reread',
     (set) => `SELECT r.n, to_json(${imageSql(target)}) AS after, ${flagsSql(set, view)} AS grants
-      FROM ${set.requests(target.table.keyIsUnique)} JOIN ${target.table.sql} t ON ${set.keyMatch(keyColumns(target), 't')}`,
+      FROM ${set.requests(target.table.keyIsUnique)} JOIN ${ownRowsSql(target.table)} t ON ${set.keyMatch(keyColumns(target), 't')}`,
   )
 }
 
@@ -141,10 +144,10 @@ export function updateSql(set: SetStatement, target: Target, shape: WriteShape, 
   return `locked AS (
       SELECT r.n, r.v, found.* FROM ${set.requests(target.table.keyIsUnique)}, LATERAL (
         SELECT ${key.map((column, index) => `${keySql(column, 't')} AS k${index}`).join(', ')}, ${imageSql(target)} AS before
-        FROM ${target.table.sql} t WHERE ${condition}
+        FROM ${ownRowsSql(target.table)} t WHERE ${condition}
         FOR NO KEY UPDATE OF t${sharedIf ? ' SKIP LOCKED' : ''}) found),
     changed AS (
-      UPDATE ${target.table.sql} t SET ${assignmentsSql(set, shape)} FROM locked r
+      UPDATE ${ownRowsSql(target.table)} t SET ${assignmentsSql(set, shape)} FROM locked r
       WHERE ${key.map((column, index) => `${keySql(column, 't')} ${keyEqualsSql(column)} r.k${index}`).join(' AND ')}
       RETURNING r.n, r.v, r.before, ${imageSql(target)} AS after, ${flagsSql(set, view)} AS grants)`
 }
@@ -168,7 +171,7 @@ export function deletePlan(target: Target): SetPlan {
     'delete',
     (
       set,
-    ) => `DELETE FROM ${target.table.sql} t USING ${set.requests(target.table.keyIsUnique)} WHERE ${set.keyMatch(keyColumns(target), 't')}
+    ) => `DELETE FROM ${ownRowsSql(target.table)} t USING ${set.requests(target.table.keyIsUnique)} WHERE ${set.keyMatch(keyColumns(target), 't')}
       RETURNING r.n, to_json(${imageSql(target)}) AS before`,
   )
 }

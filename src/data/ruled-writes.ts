@@ -1,4 +1,4 @@
-import { keyColumns, type Target, textsOf, textsSql } from './images.ts'
+import { keyColumns, ownRowsSql, type Target, textsOf, textsSql } from './images.ts'
 import { lockRows, type RowInput, requestsOf } from './locks.ts'
 import { assignmentsSql, insertSql, shapeKey, type WriteShape } from './row-sql.ts'
 import type { Session } from './session.ts'
@@ -31,7 +31,7 @@ export async function updateRuled(
   const granted = rows.map(({ index }) => inputs[index] as RowInput)
   const plan = plans(view ?? target.object ?? table, `update ${shapeKey(shape)}`, () =>
     setPlan(
-      (set) => `UPDATE ${table.sql} t SET ${assignmentsSql(set, shape)}
+      (set) => `UPDATE ${ownRowsSql(table)} t SET ${assignmentsSql(set, shape)}
         FROM ${set.requests(table.keyIsUnique)} WHERE ${set.keyMatch(key, 't')}`,
     ),
   )

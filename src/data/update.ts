@@ -99,8 +99,8 @@ export function directShape(
 ): WriteShape | undefined {
   const { object } = view
   const { hooks } = session.runtime
-  if (expected.size > 0 || hooks?.has(object.name, 'beforeUpdate') || hooks?.has(object.name, 'afterUpdate'))
-    return undefined
+  if (expected.size > 0 || object.table.inherited) return undefined
+  if (hooks?.has(object.name, 'beforeUpdate') || hooks?.has(object.name, 'afterUpdate')) return undefined
   for (const field of values.keys()) if (isGuarded(object, field) || isRespelt(field)) return undefined
   const grants = coveringGrants(session, view, values.keys())
   return { view, grants, columns: columnsOf(values), stamps: stampsOf(object, 'update', values) }

@@ -5,7 +5,7 @@ import type { Column, DataObject, Field, Grant } from '../catalog/model.ts'
 import type { Operation, Row } from '../contract/data.ts'
 import { EngineError } from '../contract/errors.ts'
 import { isObject } from '../contract/json.ts'
-import { valuesUnder } from '../contract/keys-in.ts'
+import { valuesUnder, withheldText } from '../contract/keys-in.ts'
 import type { Mask } from '../contract/policy.ts'
 import type { Text } from '../db/database.ts'
 import { unknownField } from '../filter/lens.ts'
@@ -40,7 +40,7 @@ export function checkWritable(object: DataObject, values: Values, operation: 'cr
 export function refusePlaceholders(mask: Mask | undefined, data: unknown): void {
   if (!mask) return
   for (const [name, value] of valuesUnder(data, mask)) {
-    if (!isDeepStrictEqual(value, mask[name])) continue
+    if (!isDeepStrictEqual(value, mask[name]) && value !== withheldText(name)) continue
     throw new EngineError('data.invalidValue', {
       message: `The value for "${name}" is the placeholder of its mask, and would overwrite the real one.`,
       hint: `Leave "${name}" out.`,

@@ -2,7 +2,7 @@ import type { Field, ValueType } from '../catalog/model.ts'
 import { suggestName } from '../contract/problems.ts'
 import { arrayText } from '../db/sql.ts'
 import { anyOf, invalidQuery, type Lens, type Operand } from './lens.ts'
-import { comparableSql, holdsJson, isNullSql } from './values.ts'
+import { comparableSql, comparisonSql, holdsJson, isNullSql, operatorSql } from './values.ts'
 
 interface Test {
   readonly lens: Lens
@@ -44,7 +44,7 @@ function patternOperand(prefix: string): Operand {
 function compare({ lens, field, column, value }: Test, operator: string): string {
   const type = field.type.operand ?? field.type
   if (value === null) throw new TypeError('a value, since null has no order')
-  return `${comparableSql(type, column)} ${operator} ${comparableSql(type, lens.value(value, scalarOperand(type)))}`
+  return comparisonSql(type, column, operator, lens.value(value, scalarOperand(type)))
 }
 
 function equals(test: Test): string {
@@ -58,7 +58,7 @@ function among(test: Test): string {
   const list = lens.value(items, listOperand(type))
   const found =
     type.ordered && !type.element
-      ? `${comparableSql(type, column)} = ANY(${list})`
+      ? `${comparableSql(type, column)} ${operatorSql(type, '=')} ANY(${list})`
       : `${comparableSql(type, column)} IN (SELECT ${comparableSql(type, `item::${type.sql}`)} FROM unnest(${list}) item)`
   return Array.isArray(value) && value.includes(null) ? anyOf([found, isNullSql(type, column)]) : found
 }

@@ -44,7 +44,7 @@ export function linkSql(own: Field, ownSql: string, other: Field, otherSql: stri
     const lookup = column.leadsIndex && lookupSql(sourceSql, source.type, column.type)
     // Where the first serves no index, coalesce keeps the planner from counting the same condition twice.
     if (lookup)
-      return `(${columnSql} = ${lookup} AND ${source.leadsIndex ? equal : `coalesce(${equal}, FALSE)`})`
+      return `(${columnSql} ${keyEqualsSql(column)} ${lookup} AND ${source.leadsIndex ? equal : `coalesce(${equal}, FALSE)`})`
   }
   return equal
 }

@@ -10,12 +10,22 @@ export function invalidValue(field: Field, cause: unknown): EngineError {
   })
 }
 
+/** Whether it is `char(n)`. With no length, `bpchar` keeps the spaces that it is given. */
+export function isPadded({ sql, operand }: ValueType): boolean {
+  return sql === 'bpchar' && operand !== undefined
+}
+
+/** The text that `type.decode` takes, and that casts back to the same value. */
+export function textSql(type: ValueType, sql: string): string {
+  return type.textSql?.(sql) ?? `${sql}::text`
+}
+
 export function encodeValue(field: Field, value: unknown): Text {
   if (value === null) return null
   try {
     const text = field.type.encode(value)
     // The padding of char(n) means nothing, and row images lack it.
-    return field.type.sql === 'bpchar' ? text.replace(/(?<! ) +$/, '') : text
+    return isPadded(field.column.type) ? text.replace(/(?<! ) +$/, '') : text
   } catch (cause) {
     throw invalidValue(field, cause)
   }
@@ -33,9 +43,21 @@ export function comparableSql(type: ValueType, sql: string): string {
   return type.ordered ? sql : `${sql}::text`
 }
 
+const ownOperatorSql = ({ offPath }: ValueType, operator: string) =>
+  offPath ? `OPERATOR(${offPath}.${operator})` : operator
+
+/** An operator for what `comparableSql` gives. Off the search path, a plain one would compare `citext` as text. */
+export function operatorSql(type: ValueType, operator: string): string {
+  return type.ordered ? ownOperatorSql(type, operator) : operator
+}
+
+export function comparisonSql(type: ValueType, left: string, operator: string, right: string): string {
+  return `${comparableSql(type, left)} ${operatorSql(type, operator)} ${comparableSql(type, right)}`
+}
+
 /** The `=` that a key's index and its foreign keys go by, which the search path may not find. */
 export function keyEqualsSql({ type }: Column): string {
-  return type.offPath ? `OPERATOR(${type.offPath}.=)` : '='
+  return ownOperatorSql(type, '=')
 }
 
 /** JSON's own null reads as null too. */

@@ -5,6 +5,7 @@ import type { Catalog, Column, Table, ValueType } from '../catalog/model.ts'
 import { hasOneSpelling, keyColumns, objectIdOf, type Target, textsSql } from '../data/images.ts'
 import type { Text } from '../db/database.ts'
 import { arrayText, quoteText } from '../db/sql.ts'
+import { isPadded } from '../filter/values.ts'
 import { hasIdSql, keyPartsSql, recordedNames, sameKeySql } from './records.ts'
 
 /** Whether a foreign key can give a table's rows other keys. The engine itself never changes one. */
@@ -33,9 +34,7 @@ export function newKeySql(key: readonly Column[], alias: string): { written: str
 function isStoredAlike(type: ValueType): boolean {
   const stored = type.element ?? type
   return (
-    hasOneSpelling(stored) ||
-    ['timestamp', 'timestamptz', 'binary'].includes(stored.kind) ||
-    stored.sql === 'bpchar'
+    hasOneSpelling(stored) || ['timestamp', 'timestamptz', 'binary'].includes(stored.kind) || isPadded(stored)
   )
 }
 

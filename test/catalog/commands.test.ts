@@ -112,7 +112,9 @@ test.skipIf(!onPostgres)(
     onTestFinished(() => runSql(process.env.TEST_DATABASE_URL, `DROP ROLE IF EXISTS ${role}`))
     const { run, as, url, script } = await project()
     await script(`CREATE ROLE ${role} LOGIN PASSWORD 'test';
-    CREATE TABLE ticket (id serial PRIMARY KEY, owner_id text UNIQUE); CREATE TABLE reply (ticket_id integer REFERENCES ticket ON DELETE CASCADE)`)
+    CREATE SCHEMA kinds; CREATE TYPE kinds.mood AS ENUM ('calm');
+    CREATE TABLE ticket (id serial PRIMARY KEY, owner_id text UNIQUE);
+    CREATE TABLE reply (ticket_id integer REFERENCES ticket ON DELETE CASCADE, mood kinds.mood)`)
     await run('migrate')
     await script(`GRANT SELECT (id) ON customer TO ${role}`)
     const asRole = as(Object.assign(new URL(url), { username: role, password: 'test' }).href)
@@ -123,6 +125,7 @@ test.skipIf(!onPostgres)(
       'GRANT SELECT ON "public"."customer"',
       'GRANT SELECT, INSERT, UPDATE, DELETE ON "public"."ticket"',
       'GRANT USAGE ON SEQUENCE ticket_id_seq',
+      'GRANT USAGE ON SCHEMA kinds',
       'GRANT SELECT, UPDATE ON "public"."reply"',
     ])
     await script(findings.map(({ fix }) => fix).join('\n'))

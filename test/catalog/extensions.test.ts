@@ -1,16 +1,18 @@
+import { writeFileSync } from 'node:fs'
 import { expect, onTestFinished, test } from 'vitest'
-import { examineObjects } from '../../src/catalog/doctor/objects.ts'
 import { onPostgres } from '../support/database.ts'
-import { admin, load, startIntrospected } from './support.ts'
+import { admin, fileOf, readObject, startIntrospected } from './support.ts'
 
 // Supabase installs extensions in a schema of their own, which a new role's search path lacks.
 test.runIf(onPostgres)(
-  'citext off the search path pages without losing a row, and doctor says what to do',
+  'citext off the search path is paged, filtered, aggregated and scoped without regard to case',
   async () => {
     const app = await startIntrospected(`
     CREATE SCHEMA extensions; CREATE EXTENSION citext SCHEMA extensions;
     CREATE TABLE slug (name extensions.citext PRIMARY KEY);
-    INSERT INTO slug VALUES ('Ab'), ('aC'), ('B'), ('a'), ('c'), ('D')`)
+    INSERT INTO slug VALUES ('Ab'), ('aC'), ('B'), ('a'), ('c'), ('D');
+    CREATE TABLE folder (name extensions.citext PRIMARY KEY, parent extensions.citext REFERENCES folder, owner extensions.citext);
+    INSERT INTO folder VALUES ('Top', NULL, 'Ann'), ('Mid', 'TOP', NULL), ('Low', 'mid', NULL), ('Other', NULL, 'Bob')`)
     onTestFinished(app.close)
     const names = []
     let cursor
@@ -19,12 +21,31 @@ test.runIf(onPostgres)(
       names.push(...page.rows.map(({ name }) => name))
       cursor = page.nextCursor
     } while (cursor)
-    expect(names.sort()).toEqual(['Ab', 'B', 'D', 'a', 'aC', 'c'])
+    expect(names).toEqual(['a', 'Ab', 'aC', 'B', 'c', 'D'])
 
-    const { files, catalog } = await load(app.db, app.dir)
-    expect(await examineObjects(app.db, files, catalog)).toMatchObject([
-      { level: 'warning', fix: expect.stringContaining("Add extensions to the role's search_path") },
-    ])
+    for (const [name, found] of [
+      ['AB', ['Ab']],
+      [{ in: ['b', 'C'] }, ['B', 'c']],
+      [{ gt: 'AC', lte: 'C', ne: 'b' }, ['c']],
+      [{ nin: ['A', 'AB', 'AC', 'b', 'C'] }, ['D']],
+    ]) {
+      const { rows } = await app.call(admin, 'search_records', { object: 'slug', filter: { name } })
+      expect(rows.map((row) => row.name)).toEqual(found)
+    }
+    const measures = ['min', 'max'].map((op) => ({ op, field: 'name' }))
+    expect(await app.call(admin, 'aggregate_records', { object: 'slug', measures })).toEqual({
+      rows: [{ min_name: 'a', max_name: 'D' }],
+    })
+
+    const folder = readObject(app.dir, 'folder')
+    folder.fields.find(({ name }) => name === 'owner').ownership = true
+    folder.permissions = { user: [{ read: 'own' }, { read: { via: 'parent' } }] }
+    writeFileSync(fileOf(app.dir, 'folder'), JSON.stringify(folder))
+    const { dataAccess } = await app.another()
+    const subject = { id: 'ann', roles: ['user'] }
+    const { rows } = await dataAccess.find('folder', {}, { subject })
+    expect(rows.map(({ name }) => name)).toEqual(['Low', 'Mid', 'Top'])
+    expect(await dataAccess.findOne('folder', 'LOW', { subject })).toMatchObject({ name: 'Low' })
   },
 )
 

@@ -16,11 +16,6 @@ export function findDrift({ file, table, key }: Placement): Finding[] {
   for (const column of table.columns.filter(({ missing }) => !missing)) {
     const field = file.fields.find((each) => each.column === column.name)
     if (field) {
-      if (column.type.offPath) {
-        const message = `The operators of ${column.typeSql} are not on the search path, so "${field.name}" is filtered, sorted and joined as plain text.`
-        const fix = `Add ${column.type.offPath} to the role's search_path, and grant it USAGE on that schema.`
-        warn(field.place, message, fix)
-      }
       if (!fits(field, column.type)) {
         const message = `"${field.name}" is declared ${field.type}${field.array ? '[]' : ''}, but its column is ${column.typeSql}, which rules.`
         warn(`${field.place}.type`, message, `Write "type": "${typeNameOf(column.type)}".`)

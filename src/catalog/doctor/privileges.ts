@@ -8,8 +8,8 @@ type Privilege = 'SELECT' | 'INSERT' | 'UPDATE' | 'DELETE'
 interface Access {
   readonly label: string
   readonly role: string
-  readonly schema: string
-  readonly usage: boolean
+  /** Those of the table and of its columns' types that the role may not use. */
+  readonly schemas: string[]
   readonly populated: boolean
   readonly held: Privilege[]
   /** The sequences behind its defaults that the role may not draw from. */
@@ -18,8 +18,12 @@ interface Access {
 
 const ACCESS = `
   SELECT json_build_object(
-    'label', n.nspname || '.' || c.relname, 'role', quote_ident(current_user), 'schema', quote_ident(n.nspname),
-    'usage', has_schema_privilege(n.oid, 'USAGE'), 'populated', c.relispopulated,
+    'label', n.nspname || '.' || c.relname, 'role', quote_ident(current_user), 'populated', c.relispopulated,
+    'schemas', ARRAY(
+      SELECT used::regnamespace::text FROM (
+        SELECT n.oid UNION SELECT t.typnamespace FROM pg_attribute a JOIN pg_type own ON own.oid = a.atttypid
+        JOIN pg_type t ON t.oid = coalesce(nullif(own.typbasetype, 0), own.oid) WHERE a.attrelid = c.oid) schemas (used)
+      WHERE NOT has_schema_privilege(used, 'USAGE')),
     'held', ARRAY(
       SELECT p FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) p
       WHERE CASE WHEN p IN ('SELECT', 'DELETE') THEN has_table_privilege(c.oid, p) ELSE has_any_column_privilege(c.oid, p) END),
@@ -66,10 +70,10 @@ function needsOf({ table, grants }: DataObject): Map<Table, Privilege[]> {
 }
 
 function check(table: Table, needed: readonly Privilege[], access: Access): Omit<Finding, 'file'>[] {
-  const { role, schema, usage, held, sequences, populated } = access
+  const { role, schemas, held, sequences, populated } = access
   const lacking = needed.filter((privilege) => !held.includes(privilege))
   const grants = [
-    ...(usage ? [] : [`USAGE ON SCHEMA ${schema}`]),
+    ...schemas.map((schema) => `USAGE ON SCHEMA ${schema}`),
     ...(lacking.length > 0 ? [`${lacking.join(', ')} ON ${table.sql}`] : []),
     ...(needed.includes('INSERT') ? sequences.map((sequence) => `USAGE ON SEQUENCE ${sequence}`) : []),
   ]

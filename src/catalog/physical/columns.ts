@@ -31,15 +31,22 @@ export function columnReader(details: Details): (row: ColumnRow) => PhysicalColu
     if (row.element !== null) {
       const element = valueType(row.element, modifier)
       // The items of an array of a domain over an array are no further dimension.
-      const item = element.kind === 'array' ? otherType(element.sql, element.ordered) : element
+      const mayHoldKeys = element.mayHoldKeys || element.element?.kind === 'json'
+      const item =
+        element.kind === 'array' ? { ...otherType(element.sql, element.ordered), mayHoldKeys } : element
       return arrayType(item, row.sql, row.delimiter)
     }
     if (row.isEnum) return enumType(stringType(row.sql), labels.get(oid) ?? [])
-    // Off the search path, citext would sort by its own rules and compare by those of text, and pages would skip rows.
     const own = row.isText
       ? { ...stringType(row.sql), ordered: row.ordered }
       : otherType(row.sql, row.ordered)
-    return builtinType(row.sql, modifier) ?? { ...own, ...(row.offPath && { offPath: row.offPath }) }
+    return (
+      builtinType(row.sql, modifier) ?? {
+        ...own,
+        mayHoldKeys: row.mayHoldKeys,
+        ...(row.offPath && { offPath: row.offPath }),
+      }
+    )
   }
 
   function forbidsNull(type: TypeRow | undefined): boolean {

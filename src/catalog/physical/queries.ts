@@ -58,6 +58,7 @@ export interface TypeRow {
   readonly sql: string
   readonly isEnum: boolean
   readonly isText: boolean
+  readonly mayHoldKeys: boolean
   /** What a domain is over. */
   readonly base: number | null
   readonly modifier: number
@@ -94,7 +95,7 @@ const OVERVIEW: Record<keyof Overview, string> = {
   relations: `
     SELECT c.oid::int8, n.nspname AS schema, c.relname AS name, c.relkind AS kind,
       CASE WHEN c.relispartition THEN pg_partition_root(c.oid)::oid::int8 END AS root, i.inhparent::int8 AS parent,
-      pg_table_is_visible(c.oid) AS visible, c.relkind = 'r' AND c.relhassubclass AS inherited,
+      pg_table_is_visible(c.oid) AS visible, c.relkind <> 'p' AND c.relhassubclass AS inherited,
       c.oid IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e') AS "fromExtension",
       c.relispopulated AS populated,
       has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT') AS readable,
@@ -131,11 +132,12 @@ const DETAILS: Record<keyof Details, string> = {
       SELECT atttypid FROM pg_attribute WHERE attrelid IN ${CHOSEN} AND attnum > 0
       UNION SELECT greatest(t.typbasetype, CASE WHEN t.typtype <> 'd' THEN t.typelem END) FROM pg_type t JOIN used USING (oid))
     SELECT t.oid::int8, format_type(t.oid, -1) AS sql, t.typtype = 'e' AS "isEnum", t.typcategory = 'S' AS "isText",
+      t.typtype = 'c' OR t.typname = 'hstore' AS "mayHoldKeys",
       nullif(t.typbasetype, 0)::int8 AS base, t.typtypmod AS modifier, t.typnotnull AS "notNull",
       t.typdefault AS "defaultSql", e.oid::int8 AS element, t.typdelim AS delimiter,
       t.typtype IN ('r', 'm') OR t.oid = 'cidr'::regtype OR t.oid IN (
         SELECT opcintype FROM pg_opclass c JOIN pg_am m ON m.oid = c.opcmethod WHERE amname = 'btree' AND opcdefault
-        INTERSECT ${operandsOf('<')} AND pg_operator_is_visible(oid)) AS ordered,
+        INTERSECT ${operandsOf('<')}) AS ordered,
       CASE WHEN t.oid IN (${operandsOf('=')} AND NOT pg_operator_is_visible(oid))
         THEN t.typnamespace::regnamespace::text END AS "offPath"
     FROM pg_type t LEFT JOIN pg_type e ON e.oid = t.typelem AND e.typarray = t.oid

@@ -90,6 +90,7 @@ export function arrayType(element: ValueType, sql = `${element.sql}[]`, delimite
     sql,
     element,
     ordered: element.ordered,
+    mayHoldKeys: element.mayHoldKeys ?? false,
     jsonSchema: { type: 'array', items: element.jsonSchema },
     encode(value) {
       if (typeof value === 'string') return checkText(value)

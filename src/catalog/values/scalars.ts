@@ -28,9 +28,13 @@ export function stringType(sql: string, maxLength?: number): ValueType {
     jsonSchema: { type: 'string' },
     encode: encodeText,
     decode: asIs,
-    jsonSql: sql === 'bpchar' ? castToText : asIs,
+    jsonSql: asIs,
   }
-  if (maxLength === undefined) return unbounded
+  // The cast to text drops trailing spaces, which a `bpchar` with no length stores as they were given.
+  if (maxLength === undefined)
+    return sql === 'bpchar'
+      ? { ...unbounded, textSql: (column) => `textin(bpcharout(${column}))` }
+      : unbounded
   return {
     ...unbounded,
     operand: unbounded,
@@ -45,7 +49,6 @@ export function stringType(sql: string, maxLength?: number): ValueType {
     // The cast to text drops the padding of char(n), which a plain SELECT shows.
     decode:
       sql === 'bpchar' ? (text) => text + ' '.repeat(Math.max(0, maxLength - countCharacters(text))) : asIs,
-    jsonSql: asIs,
   }
 }
 
@@ -59,6 +62,7 @@ export function enumType(base: ValueType, options: readonly string[]): ValueType
     sql: base.sql,
     options,
     ordered: base.ordered,
+    ...(base.offPath && { offPath: base.offPath }),
     jsonSchema: { type: 'string', enum: options },
     encode(value) {
       if (typeof value === 'string' && allowed.has(value)) return value

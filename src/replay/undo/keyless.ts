@@ -1,6 +1,6 @@
 import type { Column } from '../../catalog/model.ts'
 import { cascadingKeys } from '../../data/cascades.ts'
-import { parseImage, textsOf, textsSql } from '../../data/images.ts'
+import { ownRowsSql, parseImage, textsOf, textsSql } from '../../data/images.ts'
 import type { Session } from '../../data/session.ts'
 import { type Batch, changedColumns } from './order.ts'
 import { notUndoable } from './select.ts'
@@ -22,15 +22,15 @@ export async function reverseKeyless(session: Session, batch: Batch): Promise<bo
   const whole = `to_json(${textsSql(table.columns, 't')})`
   const assignment = ({ sql, type }: Column, index: number) => `${sql} = (found.v->1->>${index})::${type.sql}`
   const write = columns
-    ? `UPDATE ${table.sql} t SET ${columns.map(assignment).join(', ')} FROM found`
-    : `DELETE FROM ${table.sql} t USING found`
+    ? `UPDATE ${ownRowsSql(table)} t SET ${columns.map(assignment).join(', ')} FROM found`
+    : `DELETE FROM ${ownRowsSql(table)} t USING found`
   const rows = await session.query<{ before: string; after: string }>(
     `WITH wanted AS (
        SELECT v, v->0 AS image, row_number() OVER (PARTITION BY v->0) AS rank FROM jsonb_array_elements($1::jsonb) v
      ), stored AS (
        SELECT t.tableoid AS part, t.ctid AS place, ${whole} AS before, ${image} AS image,
          row_number() OVER (PARTITION BY ${image}) AS rank
-       FROM ${table.sql} t WHERE ${image} IN (SELECT image FROM wanted)
+       FROM ${ownRowsSql(table)} t WHERE ${image} IN (SELECT image FROM wanted)
      ), found AS (SELECT * FROM wanted JOIN stored USING (image, rank))
      ${write} WHERE t.tableoid = found.part AND t.ctid = found.place RETURNING found.before, ${whole} AS after`,
     [
