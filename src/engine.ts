@@ -80,7 +80,9 @@ export async function startEngine(config: unknown, options: { readonly db?: Data
   problems.push(...misspeltTools(project, registry.names()))
 
   let db = options.db
+  const background: Background[] = []
   const release = async () => {
+    await Promise.all(background.map((work) => work.close()))
     project.hooks.close()
     if (!options.db) await db?.close()
   }
@@ -91,12 +93,16 @@ export async function startEngine(config: unknown, options: { readonly db?: Data
     throwIfProblems(problems)
     for (const warning of schema.catalog.warnings) log.warn(warning, 'An object does not match the database')
     await ensureSystemTables(db)
-    return await assemble({ db, settings, log, project, registry, schema, release })
+    return await assemble({ db, settings, log, project, registry, schema, background, release })
   } catch (error) {
     await release()
     // Mistakes in the files matter more than a database that could not be reached to check the rest.
     throw problems.length > 0 ? new StartupError(problems) : error
   }
+}
+
+interface Background {
+  close(): Promise<void>
 }
 
 interface Parts {
@@ -106,15 +112,22 @@ interface Parts {
   readonly project: Project
   readonly registry: Registry
   readonly schema: Schema
+  /** What `release` stops, also when start-up fails halfway. */
+  readonly background: Background[]
   readonly release: () => Promise<void>
 }
 
-async function assemble({ db, settings, log, project, registry, schema, release }: Parts): Promise<Engine> {
-  const limiter = await createRateLimiter(settings.rateLimit, db, log)
+async function assemble(parts: Parts): Promise<Engine> {
+  const { db, settings, log, project, registry, schema, background, release } = parts
+  function started<Work extends Background>(work: Work): Work {
+    background.push(work)
+    return work
+  }
+  const limiter = started(await createRateLimiter(settings.rateLimit, db, log))
   const audit = createAuditLog(db, settings.audit.enabled)
-  const outbox = createOutbox({ db, audit, settings, log })
+  const outbox = started(createOutbox({ db, audit, settings, log }))
   const floods = new FloodCounter(audit, log)
-  const auth = createAuthenticator({ db, settings, audit, log })
+  const auth = started(createAuthenticator({ db, settings, audit, log }))
   const metrics = createMetrics()
   const policies = new PolicySet(
     project.policies.map(({ policy }) => policy),
@@ -160,7 +173,7 @@ async function assemble({ db, settings, log, project, registry, schema, release 
       await reloadSchema()
   })
   outbox.every(HOUSEKEEPING_MS, () => forgetOldRequests(db))
-  const sealer = startSealer({ db, settings, log })
+  started(startSealer({ db, settings, log }))
 
   function refused(errorCode: string, caller: Caller = ANONYMOUS): void {
     metrics.refused(errorCode)
@@ -189,7 +202,6 @@ async function assemble({ db, settings, log, project, registry, schema, release 
     } finally {
       await drained()
       await floods.flush()
-      await Promise.all([outbox.close(), limiter.close(), auth.close(), sealer.close()])
       await release()
     }
   }

@@ -1,4 +1,5 @@
-import { afterAll, beforeAll, expect, test } from 'vitest'
+import http from 'node:http'
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest'
 import { startEngine } from '../support/engine.ts'
 import { admin, objects, rows, sql, tool } from './shop.ts'
 
@@ -27,6 +28,17 @@ test('every bad policy is named at once', async () => {
     'policy "c", match.tools',
   ])
   expect(problems.at(-1).fix).toContain('delete_record')
+})
+
+test('a start-up that fails at its last step leaves no job worker running', async () => {
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] })
+  onTestFinished(() => void vi.useRealTimers())
+  vi.spyOn(http, 'createServer').mockImplementationOnce(() => {
+    expect(vi.getTimerCount()).toBeGreaterThan(0)
+    throw new Error('No server')
+  })
+  await expect(app.another({ tools: { jobs: { mail() {} } } })).rejects.toThrow('No server')
+  expect(vi.getTimerCount()).toBe(0)
 })
 
 test('a policy on an unknown object fails start-up', async () => {
