@@ -25,7 +25,8 @@ export async function runWorkers(
   }
   const workers = new Set<ChildProcess>()
   const dealer = new Dealer()
-  const listener = createServer({ pauseOnConnect: true }, (socket) => dealer.take(socket))
+  // An HTTP server sets `noDelay` only on the connections that it accepts itself.
+  const listener = createServer({ pauseOnConnect: true, noDelay: true }, (socket) => dealer.take(socket))
 
   /** Gives false if the worker ended before it was ready. It has then said why. */
   function start(): Promise<boolean> {
