@@ -22,8 +22,8 @@ export interface Authenticator {
   /** Anonymous without a credential. Answers, or throws, at once for keys that it knows. */
   authenticate(presented: Presented): MaybePromise<Caller>
   resolveIdentity(reference: string): Promise<Principal | null>
-  /** A stored caller's subject as it is now, or `null` if that caller could no longer make a call. */
-  currentPrincipal(stored: Omit<Caller, 'scopes'>): Promise<Principal | null>
+  /** A stored caller with its present roles and scopes, or `null` if it could no longer make a call. */
+  currentCaller(stored: Caller): Promise<Caller | null>
   /** The value of `WWW-Authenticate`. Leave `error` out for a request that had no credential. */
   challenge(address: Address, error?: ErrorBody, heldScopes?: readonly string[]): string
   readonly keys: KeyStore['keys']
@@ -68,12 +68,9 @@ export function createAuthenticator({ db, settings, audit, log }: AuthenticatorO
   }
 
   /** Tokens and a resolver's credentials are not kept, so their holders can only be taken as they were. */
-  async function currentHolder(
-    stored: Omit<Caller, 'scopes'>,
-    credential: Principal,
-  ): Promise<Holder | undefined> {
+  async function currentHolder(stored: Caller, credential: Principal): Promise<Holder | undefined> {
     const { apiKeyId } = stored
-    if (apiKeyId === undefined) return { ...stored, subject: credential, credential, scopes: [] }
+    if (apiKeyId === undefined) return { ...stored, subject: credential, credential }
     if (!apiKeyId.startsWith(STATIC_KEY_ID)) return issued.findById(apiKeyId)
     const namesakes = [...configured.values()].filter(
       (holder) => holder.apiKeyId === apiKeyId && holder.credential.tenantId === credential.tenantId,
@@ -92,14 +89,13 @@ export function createAuthenticator({ db, settings, audit, log }: AuthenticatorO
         : callerOf(holder, onBehalfOf)
     },
     resolveIdentity: async (reference) => findIdentity(reference),
-    async currentPrincipal(stored) {
-      if (!stored.credential) return stored.subject
+    async currentCaller(stored) {
+      if (!stored.credential) return stored
       const holder = await currentHolder(stored, stored.credential)
       try {
-        const { subject } = await callerOf(holder, stored.actor.onBehalfOf)
-        return subject.id === stored.subject.id && subject.tenantId === stored.subject.tenantId
-          ? subject
-          : null
+        const caller = await callerOf(holder, stored.actor.onBehalfOf)
+        const { id, tenantId } = caller.subject
+        return id === stored.subject.id && tenantId === stored.subject.tenantId ? caller : null
       } catch (error) {
         if (isEngineError(error)) return null
         throw error

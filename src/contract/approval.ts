@@ -49,6 +49,8 @@ export interface Approval extends ApprovalFacts {
   readonly preview: readonly Change[] | null
   /** In a `brief` listing: the preview is too long for it, and `null`. Ask for the entry by its key. */
   readonly abridged?: true
+  /** Approving it runs the call, without a retry. */
+  readonly runsOnApproval: boolean
   readonly jobs: readonly EnqueuedJob[]
   /** What the preview cannot show, such as the effects of triggers. */
   readonly warnings: readonly string[]

@@ -29,6 +29,7 @@ export type ContentBlock =
 export interface ToolResult {
   readonly content: readonly ContentBlock[]
   readonly structuredContent?: JsonObject
+  readonly _meta?: JsonObject | undefined
   readonly isError?: boolean
 }
 

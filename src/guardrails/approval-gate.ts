@@ -6,6 +6,7 @@ import { EngineError } from '../contract/errors.ts'
 import type { CallRequest } from '../contract/executor.ts'
 import type { Caller } from '../contract/identity.ts'
 import type { JsonObject } from '../contract/json.ts'
+import type { Log } from '../contract/log.ts'
 import type { Mask } from '../contract/policy.ts'
 import type { ToolResult } from '../contract/tool.ts'
 import type { DataRuntime } from '../data/session.ts'
@@ -14,7 +15,7 @@ import type { Outbox } from '../jobs/outbox.ts'
 import { postgresApprovals, statusOf } from './approval-store.ts'
 import { ruleIdentity } from './policies.ts'
 import type { Preview } from './preview.ts'
-import { matchesPreview } from './preview-match.ts'
+import { differenceBetween } from './preview-match.ts'
 
 /** What an entry keeps for the engine's own use. */
 export type Evidence = {
@@ -26,6 +27,10 @@ export type Evidence = {
   /** The decision itself runs the call. */
   readonly runsItself: boolean
   readonly idempotencyKey?: string | undefined
+  /** The decision has spent the entry in an outside backend, and stores its result once it has committed. */
+  readonly resultFollows?: true
+  /** The user whom a delegated call names. */
+  readonly delegatedTo?: string | undefined
   /** A retry has been given the result of that run. */
   readonly collected?: boolean
   /** Only in a brief listing: the preview has been left out. */
@@ -98,10 +103,12 @@ function pending(entry: ApprovalRecord): EngineError {
 export class ApprovalGate {
   readonly #runtime: DataRuntime
   readonly #outbox: Outbox
+  readonly #log: Log
 
-  constructor(runtime: DataRuntime, outbox: Outbox) {
+  constructor(runtime: DataRuntime, outbox: Outbox, log: Log) {
     this.#runtime = runtime
     this.#outbox = outbox
+    this.#log = log
   }
 
   /** Whether entries can be read and spent inside a call's own transaction. */
@@ -113,23 +120,26 @@ export class ApprovalGate {
     return this.#runtime.settings.approvals.backend ?? postgresApprovals(this.#runtime.db, tx)
   }
 
-  /** Whether an entry asked for all these rules, and showed what the call does now. */
-  describes(entry: ApprovalRecord, rules: readonly ApprovalRule[], preview: Preview | null): boolean {
+  /** Why an entry does not stand for what the call does now, in words for the log; undefined if it does. */
+  difference(entry: ApprovalRecord, rules: readonly ApprovalRule[], preview: Preview | null) {
     const { catalog, settings } = this.#runtime
     const asked = new Set(entry.rules.map(ruleIdentity))
+    const added = rules.find((rule) => !asked.has(ruleIdentity(rule)))
+    if (added) return `The policy "${added.policy}" holds it under a new rule.`
     const shown = evidenceOf(entry).preview
-    return (
-      rules.every((rule) => asked.has(ruleIdentity(rule))) &&
-      (shown && preview
-        ? matchesPreview(catalog, settings.approvals.ignoreFields, shown, preview)
-        : shown === preview)
-    )
+    if (shown && preview) return differenceBetween(catalog, settings.approvals.ignoreFields, shown, preview)
+    return shown === preview ? undefined : 'The tool has become, or ceased to be, pure.'
   }
 
-  /** Marks an approved entry as used. Answers with the new entry, or undefined if another call got there first. */
+  /**
+   * Marks an approved entry as used. Answers with the new entry, or undefined if another call got there first.
+   * A decision that runs the call gives its `result`, which an outside backend must not have before the commit.
+   */
   async spend(entry: ApprovalRecord, callId: string, tx?: Queryable, result?: ToolResult) {
     const alreadyRan = { count: (entry.alreadyRan?.count ?? 0) + 1, callId, at: new Date().toISOString() }
-    const spent: ApprovalRecord = { ...entry, status: 'executed', alreadyRan, result }
+    const outcome =
+      result && !this.transactional ? { evidence: { ...entry.evidence, resultFollows: true } } : { result }
+    const spent: ApprovalRecord = { ...entry, status: 'executed', alreadyRan, ...outcome }
     return (await this.backend(tx).swap(entry, spent)) ? spent : undefined
   }
 
@@ -143,12 +153,13 @@ export class ApprovalGate {
     const status = entry && statusOf(entry)
     if (entry && status === 'rejected') return rejection(entry)
     if (uncollectedResult(entry)) return undefined
-    if (
-      entry &&
-      (status === 'pending' || status === 'approved') &&
-      this.describes(entry, rules, evidence.preview)
-    ) {
-      return status === 'pending' ? pending(entry) : undefined
+    if (entry && (status === 'pending' || status === 'approved')) {
+      const difference = this.difference(entry, rules, evidence.preview)
+      if (!difference) return status === 'pending' ? pending(entry) : undefined
+      this.#log.warn(
+        { approvalKey, tool: request.tool, difference },
+        'A held call no longer does what was shown',
+      )
     }
 
     const now = Date.now()
@@ -174,15 +185,20 @@ export class ApprovalGate {
     return stored ? pending(next) : undefined
   }
 
-  /** Swaps an entry, and runs `also` if that succeeded: in one transaction, where the backend allows. */
-  swapWith(entry: ApprovalRecord | undefined, next: ApprovalRecord, also: (tx: Queryable) => Promise<void>) {
-    return this.#runtime.db.transaction(
-      async (tx) => {
-        const swapped = await this.backend(tx).swap(entry, next)
-        if (swapped) await also(tx)
-        return swapped
-      },
-      { isolation: 'read committed' },
-    )
+  /** Swaps an entry, and commits `also` if that succeeded. An outside backend cannot roll back, so it goes last. */
+  async swapWith(
+    entry: ApprovalRecord | undefined,
+    next: ApprovalRecord,
+    also: (tx: Queryable) => Promise<void>,
+  ) {
+    const tx = this.#runtime.db.begin({ isolation: 'read committed' })
+    try {
+      await also(tx)
+      const swapped = await this.backend(tx).swap(entry, next)
+      if (swapped) await tx.commit()
+      return swapped
+    } finally {
+      await tx.rollback()
+    }
   }
 }

@@ -1,5 +1,7 @@
+import type { Viewer } from '../access/viewer.ts'
 import type { Approval, ApprovalRecord, ApprovalRule, BackendQuery } from '../contract/approval.ts'
 import { type Caller, hasAnyRole, hasScope, type Principal } from '../contract/identity.ts'
+import { isObject, type JsonObject } from '../contract/json.ts'
 import { decodeChange } from '../data/images.ts'
 import type { DataRuntime } from '../data/session.ts'
 import { showChanges, blindSpots } from '../data/shown-changes.ts'
@@ -11,7 +13,7 @@ import { changesOf } from './preview.ts'
 /** An entry in full, for a host. */
 export function wholeApproval({ catalog }: DataRuntime, entry: ApprovalRecord): Approval {
   const { evidence: _evidence, result: _result, ...facts } = entry
-  const { preview, abridged } = evidenceOf(entry)
+  const { preview, abridged, runsItself } = evidenceOf(entry)
   const changes = preview && changesOf(catalog, preview)
   return {
     ...facts,
@@ -19,6 +21,7 @@ export function wholeApproval({ catalog }: DataRuntime, entry: ApprovalRecord): 
     reason: reasonOf(entry),
     preview: changes?.map(decodeChange) ?? null,
     ...(abridged && { abridged }),
+    runsOnApproval: runsItself,
     jobs: preview?.jobs ?? [],
     warnings: blindSpots(changes ?? [], () => true),
   }
@@ -41,7 +44,8 @@ function isParty({ subject, actor }: Caller, entry: ApprovalRecord): boolean {
 function obstacle(runtime: DataRuntime, caller: Caller, entry: ApprovalRecord): string | undefined {
   const { subject, actor } = caller
   if (actor.onBehalfOf !== undefined) return 'An approver must use their own credential.'
-  if ([entry.actor.id, entry.subject.id].includes(subject.id)) return 'Nobody decides their own request.'
+  if ([entry.actor.id, entry.subject.id, evidenceOf(entry).delegatedTo].includes(subject.id))
+    return 'Nobody decides their own request.'
   if (!hasScope(caller, 'approvals:decide')) return 'This credential lacks the scope "approvals:decide".'
   if (!entry.rules.every((rule) => satisfies(runtime, subject, rule)))
     return 'This request needs another approver.'
@@ -76,6 +80,22 @@ export function concernQuery(runtime: DataRuntime, caller: Caller): BackendQuery
   return { tenantId, naming: { ids, roles: mayApprove(caller) ? subject.roles : [] } }
 }
 
+/** An `if_match` quotes the row, also in fields that are not written. It only narrows what runs, so those can go. */
+function withoutHiddenGuards(viewer: Viewer, tool: string, args: JsonObject): JsonObject {
+  const strip = (update: JsonObject) => {
+    if (!isObject(update.if_match)) return update
+    const object = viewer.profile.rules.catalog.objects.get(String(update.object))
+    const view = object && viewer.profile.view(object)
+    const shows = ([name]: [string, unknown]) => {
+      const field = object?.fields.get(name)
+      return field && view?.fields.has(name) && !view.partial.has(field)
+    }
+    return { ...update, if_match: Object.fromEntries(Object.entries(update.if_match).filter(shows)) }
+  }
+  if (tool === 'batch_records') return { ...args, operations: (args.operations as JsonObject[]).map(strip) }
+  return tool === 'update_record' ? strip(args) : args
+}
+
 /** An entry that concerns a network caller, through that caller's own grants. */
 export async function approvalFor(
   runtime: DataRuntime,
@@ -86,7 +106,8 @@ export async function approvalFor(
   const { preview, mask } = evidenceOf(entry)
   const party = isParty(caller, entry)
   const changes = preview ? changesOf(runtime.catalog, preview) : []
-  const shown = await showChanges(runtime.db, runtime.viewers(caller.subject), changes, !party)
+  const viewer = runtime.viewers(caller.subject)
+  const shown = await showChanges(runtime.db, viewer, changes, !party)
   const seesAll = shown.every((row) => row.whole) && changes.length === (preview?.changes.length ?? 0)
   const readable = !party || hasScope(caller, 'records:read')
   const visible = readable ? shown.flatMap(({ change }) => change ?? []) : []
@@ -97,7 +118,11 @@ export async function approvalFor(
   return {
     ...whole,
     subject: { id, roles, ...(tenantId !== undefined && { tenantId }) },
-    args: party || (seesAll && !whole.abridged) ? whole.args : {},
+    args: party
+      ? whole.args
+      : seesAll && !whole.abridged
+        ? withoutHiddenGuards(viewer, entry.tool, whole.args)
+        : {},
     preview: preview && maskChanges(runtime.catalog, visible, party ? mask : undefined),
     jobs: seesAll && !party ? whole.jobs : whole.jobs.map(({ job }) => ({ job, payload: null })),
     warnings: blindSpots(changes, (name) => visible.some(({ object }) => object === name)),

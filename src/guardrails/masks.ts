@@ -2,6 +2,7 @@ import { parse, stringify } from 'lossless-json'
 import type { Catalog } from '../catalog/model.ts'
 import type { Change } from '../contract/data.ts'
 import type { ErrorBody } from '../contract/errors.ts'
+import { isObject } from '../contract/json.ts'
 import { replaceUnder } from '../contract/keys-in.ts'
 import type { Mask } from '../contract/policy.ts'
 import { parseJson } from '../contract/result.ts'
@@ -33,24 +34,44 @@ function maskBlock(block: ContentBlock, mask: Mask, readMasked: boolean): Conten
 /** Masks by key in all JSON. Other content is withheld if the call read a masked field. */
 export function maskResult(result: ToolResult, mask: Mask | undefined, readMasked: boolean): ToolResult {
   if (!mask) return result
-  const { content, structuredContent } = result
+  const { content, structuredContent, _meta } = result
+  const masked = (value: object) => replaceUnder(JSON.parse(JSON.stringify(value)), mask)
   return {
     ...result,
     content: content.map((block) => maskBlock(block, mask, readMasked)),
-    ...(structuredContent && {
-      structuredContent: replaceUnder(JSON.parse(JSON.stringify(structuredContent)), mask),
-    }),
+    ...(structuredContent && { structuredContent: masked(structuredContent) }),
+    ...(_meta && { _meta: masked(_meta) }),
   }
 }
 
+function textsIn(value: unknown): string[] {
+  if (typeof value === 'string' || typeof value === 'number') return [String(value)]
+  return Array.isArray(value) || isObject(value) ? Object.values(value).flatMap(textsIn) : []
+}
+
+/** A value stays where it is part of an echo of what was sent: struck there, it would confirm a caller's guess. */
+function strike(words: string, value: string, sent: ReadonlySet<string>): string {
+  if (!value || !words.includes(value)) return words
+  const echoed = new Uint8Array(words.length)
+  for (const echo of sent) {
+    if (!echo.includes(value)) continue
+    for (let at = words.indexOf(echo); at >= 0; at = words.indexOf(echo, at + echo.length))
+      echoed.fill(1, at, at + echo.length)
+  }
+  return words.replaceAll(value, (_, at: number) => (echoed[at] ? value : '***'))
+}
+
 /** A refusal's words are free text, so the masked values that the call read are struck from them. */
-export function maskError(error: ErrorBody, values: readonly unknown[]): ErrorBody {
-  const texts = values.flatMap((value) =>
-    typeof value === 'string' || typeof value === 'number' ? String(value) : [],
+export function maskError(error: ErrorBody, values: readonly unknown[], args: unknown): ErrorBody {
+  if (values.length === 0) return error
+  const sent = new Set(
+    textsIn(args)
+      .flatMap((text) => [text, JSON.stringify(text).slice(1, -1)])
+      .flatMap((text) => [text, text.toLowerCase(), text.toUpperCase()].map((form) => form.trim())),
   )
-  const strike = (words: string) =>
-    texts.reduce((rest, text) => (text ? rest.replaceAll(text, '***') : rest), words)
-  return { ...error, message: strike(error.message), ...(error.hint && { hint: strike(error.hint) }) }
+  const texts = [...new Set(textsIn(values))].sort((a, b) => b.length - a.length)
+  const struck = (words: string) => texts.reduce((rest, text) => strike(rest, text, sent), words)
+  return { ...error, message: struck(error.message), ...(error.hint && { hint: struck(error.hint) }) }
 }
 
 /** An id is its key's value under another name. */

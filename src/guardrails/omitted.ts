@@ -96,7 +96,7 @@ export class Omissions {
    * a caller could then hide any part of it, by sending that part as such a field.
    */
   scrubWords<T>(value: T, { args, answers, changes }: Handled): T {
-    if (this.#all.size === 0) return value
+    if (this.#all.size === 0 || value === undefined) return value
     const written = this.#writtenBy(changes)
     return replaced(value, this.#all, written, striker([...written, ...this.#valuesIn([args, answers])]))
   }

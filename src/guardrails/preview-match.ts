@@ -1,5 +1,5 @@
 import type { Catalog, Column } from '../catalog/model.ts'
-import { keyColumns, type RowChange } from '../data/images.ts'
+import { keyColumns, type RowChange, targetName } from '../data/images.ts'
 import { changesOf, isIgnored, namingColumns, type Preview, UUID, wordsOf } from './preview.ts'
 
 const TIME = String.raw`\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?`
@@ -92,20 +92,19 @@ function madeColumns(change: RowChange): Column[] {
 }
 
 /** `again` says that the call has written this row before, so that its earlier state was already compared. */
-function sameChange(
+function differingColumn(
   comparison: Comparison,
   ignoreFields: readonly string[],
   shown: RowChange,
   now: RowChange,
   again: boolean,
 ) {
-  const { table, object, operation } = now
-  if (shown.table !== table || shown.operation !== operation) return false
+  const { table, object } = now
   const ignored = [...(object?.fields.values() ?? [])].filter(
     (field) => object && isIgnored(ignoreFields, object, field),
   )
   const made = madeColumns(now)
-  return table.columns.every((column) => {
+  const isSame = (column: Column) => {
     const { name, type } = column
     if (ignored.some((field) => field.column === column)) return true
     if (shown.written.includes(name) !== now.written.includes(name)) return false
@@ -116,42 +115,56 @@ function sameChange(
     return (
       kept || made.includes(column) || comparison.alike(shown.after?.[name], now.after?.[name], mayHoldKey)
     )
-  })
+  }
+  return table.columns.find((column) => !isSame(column))
 }
 
-/** Whether a run did what an earlier one showed. */
-export function matchesPreview(
+function describeColumn(change: RowChange, column: Column): string {
+  const field = [...(change.object?.fields.values() ?? [])].find((it) => it.column === column)
+  const name = `${targetName(change)}.${(field ?? column).name}`
+  return field
+    ? `${name} differs. If it does on every run, and does not count, list it in tools.approvals.ignoreFields.`
+    : `${name} differs. Only a column that is a field can be listed in tools.approvals.ignoreFields.`
+}
+
+/** The first way in which a run did not do what an earlier one showed, without any value; undefined if it did. */
+export function differenceBetween(
   catalog: Catalog,
   ignoreFields: readonly string[],
   shown: Preview,
   now: Preview,
-) {
+): string | undefined {
   const [first, second] = [changesOf(catalog, shown), changesOf(catalog, now)]
-  if (
-    shown.fetched !== now.fetched ||
-    first.length !== shown.changes.length ||
-    first.length !== second.length
-  )
-    return false
-  const comparison = new Comparison(shown, now)
   const pairs = first.map((change, index) => [change, second[index] as RowChange] as const)
+  if (
+    first.length !== shown.changes.length ||
+    first.length !== second.length ||
+    pairs.some(([a, b]) => a.table !== b.table || a.operation !== b.operation)
+  )
+    return 'It changes other rows.'
+  const comparison = new Comparison(shown, now)
   for (const [a, b] of pairs) {
-    for (const { name } of madeColumns(b)) {
-      const [was, is] = [a.after?.[name], b.after?.[name]]
+    for (const column of madeColumns(b)) {
+      const [was, is] = [a.after?.[column.name], b.after?.[column.name]]
       if (!was || !is) continue
-      if (b.written.includes(name) && !comparison.madeUp(was, is)) return false
+      if (b.written.includes(column.name) && !comparison.madeUp(was, is))
+        return `A new row of ${targetName(b)} is named after something else that the handler read.`
       comparison.pairKeys(was, is)
     }
   }
   const written = new Set<string>()
-  const sameChanges = pairs.every(([a, b]) => {
+  for (const [a, b] of pairs) {
     const row = JSON.stringify([
       b.table.label,
       keyColumns(b).map(({ name }) => (b.before ?? b.after)?.[name]),
     ])
-    const again = written.has(row)
+    const column = differingColumn(comparison, ignoreFields, a, b, written.has(row))
+    if (column) return describeColumn(b, column)
     written.add(row)
-    return sameChange(comparison, ignoreFields, a, b, again)
-  })
-  return sameChanges && comparison.alike(JSON.stringify(shown.jobs), JSON.stringify(now.jobs), true)
+  }
+  if (shown.fetched !== now.fetched)
+    return 'A row that was fetched by id has changed. List fields that do not count in tools.approvals.ignoreFields.'
+  if (!comparison.alike(JSON.stringify(shown.jobs), JSON.stringify(now.jobs), true))
+    return 'Its jobs differ. Make random values in the job, not in its payload.'
+  return undefined
 }

@@ -52,7 +52,7 @@ export class Attempt implements Work {
   async run(): Promise<ToolResult> {
     try {
       const deciding = this.#decide()
-      if (deciding) await deciding
+      if (deciding) await this.call.until(() => deciding)
       const shared = this.#shared()
       const text = shared && (await shared)
       return text === undefined ? await this.#runAlone() : this.#masked(textResult(text))
@@ -105,7 +105,10 @@ export class Attempt implements Work {
     this.session.mask = call.mask
   }
 
-  /** Tries the statement that concurrent calls share, where nothing but that statement is left to do. */
+  /**
+   * Tries the statement that concurrent calls share, where nothing but that statement is left to do. One call cannot
+   * stop it, so the call must have time to wait for it, and for the one ahead of it.
+   */
   #shared(): Promise<string | undefined> | undefined {
     const { call, session } = this
     const { builtin } = this.#registered
@@ -117,7 +120,8 @@ export class Attempt implements Work {
       session.started ||
       call.dryRun ||
       call.keyed ||
-      call.onApproval
+      call.onApproval ||
+      call.timeoutMs < 2 * session.runtime.settings.limits.statementTimeoutMs
     ) {
       return undefined
     }
@@ -173,7 +177,8 @@ export class Attempt implements Work {
       return { ctx, changes: range ? changes.slice(range.from, range.to) : changes }
     })
     const decided = judgement.rules.length
-    await call.services.policies.review(judgement, parts, session.jobs, session.runtime.catalog)
+    const reviewing = call.services.policies.review(judgement, parts, session.jobs, session.runtime.catalog)
+    if (reviewing) await call.until(() => reviewing)
     this.#adoptMask()
     if (Object.keys(call.mask ?? {}).length > Object.keys(mask ?? {}).length) {
       // The call ran without this mask: a pure one runs again under it, and another is taken to have read it.

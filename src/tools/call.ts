@@ -115,6 +115,7 @@ export class Call {
     return new Promise((resolve, reject) => {
       this.#interrupt = reject
       if (!this.#unwatch) this.#watch()
+      if (this.#leftMs() <= 0) this.#stop(timedOut(this.timeoutMs))
       if (this.#stopped) reject(this.#stopped)
       else work().then(resolve, reject)
     })
@@ -129,13 +130,16 @@ export class Call {
     this.#unwatch?.()
   }
 
+  #leftMs(): number {
+    return Math.ceil(this.timeoutMs - (performance.now() - this.startedAtMs))
+  }
+
   #watch(): void {
-    const leftMs = () => Math.ceil(this.timeoutMs - (performance.now() - this.startedAtMs))
     const cancel = () => this.#stop(cancelled())
     let signal: AbortSignal | undefined
     let timer: NodeJS.Timeout
     const listen = () => {
-      timer = setTimeout(() => this.#stop(timedOut(this.timeoutMs)), leftMs())
+      timer = setTimeout(() => this.#stop(timedOut(this.timeoutMs)), Math.max(1, this.#leftMs()))
       signal = this.request.signal
       signal?.addEventListener('abort', cancel)
       if (signal?.aborted) cancel()

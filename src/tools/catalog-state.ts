@@ -50,7 +50,7 @@ export function buildOn(schema: Schema, { db, audit, hooks, settings, executor, 
   const services: Services = {
     ...lasting,
     runtime,
-    gate: new ApprovalGate(runtime, lasting.outbox),
+    gate: new ApprovalGate(runtime, lasting.outbox, lasting.log),
     omissions: new Omissions(catalog),
     queryAudit: (query, subject, via) => auditApi.query(query, { subject, db: via }),
   }

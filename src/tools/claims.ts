@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util'
 import type { ApprovalRecord } from '../contract/approval.ts'
 import type { ToolResult } from '../contract/tool.ts'
 import { parseJson, jsonText } from '../contract/result.ts'
@@ -20,9 +21,15 @@ export function storedResult(call: Call, result: ToolResult): ToolResult {
     const value = parseJson(block.text)
     if (value === undefined) return { ...block, text: scrub(block.text) }
     const scrubbed = scrub(value)
-    return scrubbed === value ? block : { type: 'text' as const, text: jsonText(scrubbed) }
+    // Parsing rounds long numbers, so a text with nothing to leave out is kept as it is.
+    return isDeepStrictEqual(scrubbed, value) ? block : { ...block, text: jsonText(scrubbed) }
   })
-  return { ...result, content, structuredContent: scrub(result.structuredContent) }
+  return {
+    ...result,
+    content,
+    structuredContent: scrub(result.structuredContent),
+    _meta: scrub(result._meta),
+  }
 }
 
 /** Puts the call in the approval queue, and throws its refusal. Its transaction must have ended. */
@@ -47,6 +54,7 @@ export async function hold(call: Call, preview: Preview | null): Promise<never> 
       mask: call.mask,
       runsItself: preview !== null && complete && judgement.rules.some((rule) => rule.runOnApproval),
       idempotencyKey: call.keyed?.key,
+      delegatedTo: call.delegated ? call.origin.subjectId : undefined,
     },
   })
   throw refusal ?? AGAIN
@@ -84,8 +92,10 @@ export async function settleFailure(call: Call, failure: ToolResult): Promise<vo
   const { claimed, keyed, services } = call
   if (!claimed) return
   if (!call.handlerRan) return giveBack(call)
-  if (claimed.approval)
-    await services.gate.backend().swap(claimed.approval, { ...claimed.approval, status: 'failed' })
+  if (claimed.approval) {
+    const result = call.onApproval ? storedResult(call, failure) : undefined
+    await services.gate.backend().swap(claimed.approval, { ...claimed.approval, status: 'failed', result })
+  }
   if (claimed.key && keyed) await services.idempotency.finish(keyed, storedResult(call, failure))
 }
 

@@ -57,7 +57,7 @@ export class Clearance {
     const { gate } = call.services
     const { rules } = call.judgement
     const excuses = (entry?: ApprovalRecord) =>
-      entry?.status === 'approved' && gate.describes(entry, rules, null)
+      entry?.status === 'approved' && !gate.difference(entry, rules, null)
     await this.refuseIfRejected()
     if (rules.length === 0 ? call.claimed || !call.keyed : call.claimed && excuses(call.approval)) return
     call.trace?.enter('approval')
@@ -98,7 +98,9 @@ export class Clearance {
   async #approved(preview: Preview): Promise<ApprovalRecord | undefined> {
     const { claimed, approval, services, judgement } = this.#call
     const entry = claimed?.approval ? approval : await this.#load()
-    return entry && statusOf(entry) === 'approved' && services.gate.describes(entry, judgement.rules, preview)
+    return entry &&
+      statusOf(entry) === 'approved' &&
+      !services.gate.difference(entry, judgement.rules, preview)
       ? entry
       : undefined
   }

@@ -117,7 +117,9 @@ export function handlerContext(work: Work, nesting = new Nesting(work.access)): 
       session.jobs.push({ job, payload: JSON.parse(jsonText(payload)) })
       return Promise.resolve()
     },
-    progress: (update) => call.request.onProgress?.(update),
+    // A message is text that is not JSON, and is withheld like any other.
+    progress: (update) =>
+      call.request.onProgress?.(access.maskedValues.length > 0 ? { ...update, message: undefined } : update),
     audit: {
       note(facts) {
         call.notes = { ...call.notes, ...(JSON.parse(jsonText(facts)) as JsonObject) }

@@ -1,16 +1,17 @@
-import { hasAnyRole } from '../contract/identity.ts'
+import { hasAnyRole, hasScope } from '../contract/identity.ts'
 import { showChanges, blindSpots } from '../data/shown-changes.ts'
 import { maskChanges } from '../guardrails/masks.ts'
 import type { Work } from './context.ts'
 
 /** A call's changes as its own caller may see them, with what they do not show. */
-export async function changesForCaller({ call, session, access, warnings = [] }: Work) {
+export async function changesForCaller({ call, session, warnings = [] }: Work) {
   const { settings, catalog } = session.runtime
   const oversees = hasAnyRole(call.caller.subject, [
     ...settings.audit.readerRoles,
     ...settings.approvals.approverRoles,
   ])
-  const shown = access.holds('records:read')
+  // A tool's own scope lets its handler read, not its caller.
+  const shown = hasScope(call.caller, 'records:read')
     ? await showChanges(session, session.viewer, session.changes, oversees)
     : []
   const changes = maskChanges(
@@ -30,7 +31,7 @@ export async function dryRunReport(work: Work, verdict: DryVerdict) {
   // A job's payload is the operator's, and may hold what the handler made of anything it read.
   const jobs = work.session.jobs.map(({ job, payload }) => ({
     job,
-    payload: work.access.holds('records:read') ? payload : null,
+    payload: hasScope(work.call.caller, 'records:read') ? payload : null,
   }))
   return { dryRun: true, ...verdict, ...(await changesForCaller(work)), ...(jobs.length > 0 && { jobs }) }
 }

@@ -24,7 +24,7 @@ interface ExecutorDeps {
   readonly current: () => Services
   readonly registry: Registry
   readonly metrics: Metrics
-  readonly auth: Pick<Authenticator, 'currentPrincipal'>
+  readonly auth: Pick<Authenticator, 'currentCaller'>
 }
 
 /** The first result under the call's idempotency key, if there is one. */
@@ -133,25 +133,21 @@ export function createExecutor({
   async function runApproved(entry: ApprovalRecord): Promise<void> {
     const { caller: stored, door, action, idempotencyKey } = evidenceOf(entry)
     const services = current()
-    const subject = await auth.currentPrincipal(stored)
+    const caller = await auth.currentCaller(stored)
     let result = errorResult({
       code: 'auth.forbidden',
       message: 'The identity that asked may no longer make calls.',
     })
-    if (subject) {
-      const request: CallRequest = {
-        caller: { ...stored, subject },
-        door,
-        action,
-        runId: entry.runId,
-        idempotencyKey,
-      }
+    if (caller) {
+      const request: CallRequest = { caller, door, action, runId: entry.runId, idempotencyKey }
       const call = new Call(services, entry.tool, registry.find(entry.tool), request)
       call.onApproval = true
       const { error, ...outcome } = await run(call, entry.args)
+      result = storedResult(call, outcome.result)
+      const spent = call.claimed?.approval
+      if (spent && !error) await services.gate.backend().swap(spent, { ...spent, result })
       // After a passing fault the approval stands, and a retry can still use it.
       if (!error || /^engine\.|^data\.(conflict|locked)$/.test(error.code)) return
-      result = storedResult(call, outcome.result)
     }
     await services.gate.backend().swap(entry, { ...entry, status: 'failed', result })
   }

@@ -61,7 +61,7 @@ export async function refuse(call: Call, error: unknown, raw: unknown): Promise<
   const { callId } = call.origin
   const own = error instanceof RefusedResult ? error.result : undefined
   const worded = (own && errorOf(own)) ?? toBody(call, error)
-  const body = maskError(worded, call.maskedValues)
+  const body = maskError(worded, call.maskedValues, call.args)
   const result = own && jsonText(body) === jsonText(worded) ? own : errorResult(body)
 
   // The call may have committed, with an event that this one would contradict.

@@ -109,9 +109,12 @@ describe('acting for someone', () => {
   test('a stored caller is judged as things are now', async () => {
     const stored = JSON.parse(JSON.stringify(await node(source).as('listed', 'ana')))
     const demoted = { ana: { ...identities.ana, roles: [] } }
-    expect(await node(source, { directory: demoted }).currentPrincipal(stored)).toEqual(demoted.ana)
-    expect(await node({ ...source, listed: person('listed') }).currentPrincipal(stored)).toBeNull()
-    expect(await node({ any: source.any }).currentPrincipal(stored)).toBeNull()
+    expect(await node(source, { directory: demoted }).currentCaller(stored)).toHaveProperty(
+      'subject',
+      demoted.ana,
+    )
+    expect(await node({ ...source, listed: person('listed') }).currentCaller(stored)).toBeNull()
+    expect(await node({ any: source.any }).currentCaller(stored)).toBeNull()
   })
 })
 
@@ -171,7 +174,7 @@ describe('issued keys', () => {
     await sleep(1_000)
     for (const { key } of [revoked, expiring])
       await expect(auth.as(key)).rejects.toMatchObject({ code: 'auth.unauthorized' })
-    expect(await auth.currentPrincipal(stored)).toBeNull()
+    expect(await auth.currentCaller(stored)).toBeNull()
     const { rows } = await server.engine.keys.list({ all: true, limit: 2 })
     expect(rows.map(({ status }) => status)).toEqual(['expired', 'revoked'])
   })

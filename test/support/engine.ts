@@ -13,7 +13,7 @@ const PATIENT = {
   lockTimeoutMs: 20_000,
   statementTimeoutMs: 60_000,
   policyTimeoutMs: 60_000,
-  callTimeoutMs: 90_000,
+  callTimeoutMs: 120_000,
 }
 
 /** The JSON of a result's first block. */

@@ -11,7 +11,8 @@ const POLL_MS = 200
 
 function isUndecided(entry: ApprovalRecord): boolean {
   const status = statusOf(entry)
-  return status === 'pending' || (status === 'approved' && evidenceOf(entry).runsItself)
+  const { runsItself, resultFollows = false } = evidenceOf(entry)
+  return status === 'pending' || (status === 'approved' && runsItself) || (resultFollows && !entry.result)
 }
 
 /** A lone JSON block as its value, so that a model need not read JSON inside JSON. */

@@ -1,0 +1,268 @@
+import { randomUUID } from 'node:crypto'
+import { ToolError } from 'toolweave'
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest'
+import { onPostgres } from '../support/database.ts'
+import { bodyOf, startEngine } from '../support/engine.ts'
+import { admin, objects, refund, refundNow, rep, rows, sql, tool } from './shop.ts'
+
+const HOLD = { allow: false, requireApproval: true }
+const ARGS = { invoice_id: 1, amount: 50 }
+let script
+let policy
+let app
+const warnings = []
+
+beforeAll(async () => {
+  const run = (ctx) => script(ctx)
+  app = await startEngine({
+    sql,
+    objects,
+    policies: [
+      {
+        name: 'only',
+        decide: (ctx) => policy.decide?.(ctx) ?? { allow: true },
+        review: (ctx) => policy.review?.(ctx) ?? { allow: true },
+      },
+    ],
+    tools: [
+      refund,
+      refundNow,
+      tool('run', run, { pure: true }),
+      tool('scoped', run, { pure: true, requiredScope: 'notes' }),
+      tool('for_user', run, {
+        delegable: true,
+        inputSchema: { type: 'object', properties: { userId: { type: 'string' } } },
+      }),
+    ],
+    config: { log: { debug() {}, info() {}, error() {}, warn: (fields) => warnings.push(fields) } },
+  })
+})
+afterAll(() => app.close())
+beforeEach(async () => {
+  policy = {}
+  warnings.length = 0
+  await app.db.script(`${rows}; DELETE FROM weavekit_approvals`)
+})
+
+const queue = () => app.engine.tools.executor.approvals
+const note = (ctx, text) => ctx.dataAccess.update('invoice', 1, { note: text })
+const asApprover = (subject) =>
+  queue().as({
+    subject,
+    actor: { id: subject.id, key: subject.id, type: 'key' },
+    scopes: ['approvals:decide'],
+  })
+
+/** Makes each insert into the audit that meets `condition` fail, until the test ends. */
+async function breakAudit(condition) {
+  await app.sql(`ALTER TABLE weavekit_audit ADD CONSTRAINT broken CHECK (NOT (${condition})) NOT VALID`)
+  onTestFinished(() => app.sql('ALTER TABLE weavekit_audit DROP CONSTRAINT broken'))
+}
+
+describe('a mask', () => {
+  beforeEach(() => {
+    policy.decide = () => ({ allow: true, mask: { email: '***', profile: '***' } })
+  })
+  const afterReading = (then) => async (ctx) => then(ctx, await ctx.dataAccess.findOne('customer', 1))
+
+  test.each(['ada@example.com', 'bo@example.com ada@example.com cy@example.com', ' ADA@example.com '])(
+    'does not tell a right guess from a wrong one in an echo of %j',
+    async (guess) => {
+      script = afterReading(({ args }) => {
+        throw new ToolError(`No code ${args.guess.trim().toLowerCase()}.`)
+      })
+      const { error } = await app.call(rep, 'run', { guess })
+      expect(error.message).toBe(`No code ${guess.trim().toLowerCase()}.`)
+    },
+  )
+
+  test('still strikes a value that stands beside an echo, or inside a masked JSON field', async () => {
+    await app.sql(`UPDATE customer SET profile = '{"phones":["555-0100"]}'`)
+    script = afterReading(({ args }, { email, profile }) => {
+      throw new ToolError(`${args.guess} is not ${email}; call ${profile.phones[0]}.`)
+    })
+    const { error } = await app.call(rep, 'run', { guess: 'x-ada@example.com' })
+    expect(error.message).toBe('x-ada@example.com is not ***; call ***.')
+  })
+
+  test('covers progress messages and _meta', async () => {
+    script = afterReading((ctx, { email }) => {
+      ctx.progress({ progress: 1, message: `Writing to ${email}` })
+      return { content: [], _meta: { email } }
+    })
+    const updates = []
+    const result = await app.execute(rep, 'run', {}, { onProgress: (update) => updates.push(update) })
+    expect([updates, result._meta]).toEqual([[{ progress: 1 }], { email: '***' }])
+  })
+})
+
+test("a tool's own scope does not let a dry run show rows to a credential that may not read", async () => {
+  script = (ctx) => note(ctx, 'n')
+  const dryRun = (scopes) => app.call({ ...rep, scopes }, 'scoped', {}, { dryRun: true })
+  expect(await dryRun(['notes'])).toMatchObject({ verdict: 'allow', changes: [] })
+  expect((await dryRun(['notes', 'records:read'])).changes).toHaveLength(1)
+})
+
+describe.each(['decide', 'review'])('while %s waits', (stage) => {
+  test('a cancel reaches the policy, and nothing is written', async () => {
+    const caller = new AbortController()
+    let aborted
+    script = (ctx) => note(ctx, 'late')
+    policy[stage] = async ({ signal }) => {
+      await Promise.resolve()
+      caller.abort()
+      aborted = signal.aborted
+      return { allow: true }
+    }
+    const { error } = await app.call(admin, 'run', {}, { signal: caller.signal })
+    expect([error?.code, aborted]).toEqual(['tool.cancelled', true])
+    expect(await app.sql('SELECT 1 FROM invoice WHERE note IS NOT NULL')).toEqual([])
+  })
+
+  test("the call's time runs out", async () => {
+    policy[stage] = () => new Promise(() => {})
+    const hasty = tool('hasty', () => 1, { timeoutMs: 50 })
+    const result = await app.engine.tools.executor.execute(hasty, {}, { subject: admin })
+    expect(bodyOf(result).error.code).toBe('tool.timeout')
+  })
+})
+
+test.runIf(onPostgres)('a get or an update of a locked table ends when its time is up', async () => {
+  const engine = await app.another({
+    limits: { callTimeoutMs: 100, lockTimeoutMs: 600_000 },
+    tools: { guardrails: { policies: [] } },
+  })
+  const holder = app.db.begin()
+  onTestFinished(() => holder.rollback())
+  await holder.query('LOCK invoice')
+  const call = async (name, more = {}) =>
+    bodyOf(
+      await engine.tools.executor.execute(name, { object: 'invoice', id: 1, ...more }, { subject: admin }),
+    )
+  const ended = await Promise.all([call('get_record'), call('update_record', { changes: { note: 'n' } })])
+  expect(ended.map(({ error }) => error.code)).toEqual(['tool.timeout', 'tool.timeout'])
+})
+
+describe('an approval', () => {
+  beforeEach(() => {
+    policy.decide = () => HOLD
+  })
+
+  test('that goes stale logs the field that did it, and the setting that would let it pass', async () => {
+    script = (ctx) => note(ctx, randomUUID())
+    await queue().approve((await app.call(rep, 'run')).error.approvalKey, 'manager')
+    expect((await app.call(rep, 'run')).error.code).toBe('mcp.approval.pending')
+    expect(warnings.filter(({ difference }) => difference)).toMatchObject([
+      { tool: 'run', difference: expect.stringMatching(/invoice\.note.*ignoreFields/) },
+    ])
+  })
+
+  test('does not show an approver, through if_match, a field that they may not read', async () => {
+    policy.decide = () => ({ ...HOLD, approverRoles: ['auditor'] })
+    const update = {
+      object: 'invoice',
+      id: 2,
+      changes: { note: 'n' },
+      if_match: { total: '2000', margin: 8 },
+    }
+    await app.call(admin, 'update_record', update)
+    await app.call(admin, 'batch_records', { operations: [{ op: 'update', ...update }] })
+    const { rows: entries } = await asApprover({ id: 'aud', roles: ['auditor'] }).query()
+    expect(entries.map(({ args }) => (args.operations?.[0] ?? args).if_match)).toEqual([
+      { margin: 8 },
+      { margin: 8 },
+    ])
+  })
+
+  test('cannot be given by the user whom a delegated call names', async () => {
+    const { error } = await app.call({ id: 'ops', roles: [], scopes: ['admin'] }, 'for_user', {
+      userId: 'root',
+    })
+    await expect(asApprover(admin).approve(error.approvalKey)).rejects.toThrow('own request')
+    expect((await asApprover({ ...admin, id: 'other' }).approve(error.approvalKey)).status).toBe('approved')
+  })
+
+  test('says that it runs the call only where it can', async () => {
+    policy.decide = () => ({ ...HOLD, runOnApproval: true })
+    for (const name of ['refund', 'refund_now']) await app.call(rep, name, ARGS)
+    const { rows: entries } = await queue().query()
+    expect(entries.filter((entry) => entry.runsOnApproval).map((entry) => entry.tool)).toEqual(['refund'])
+  })
+
+  test('runs the call under the scopes that its key has by then', async () => {
+    policy.decide = () => ({ ...HOLD, runOnApproval: true })
+    const withScopes = (scopes) => app.another({ auth: { source: { 'sk-rep': { ...rep, scopes } } } })
+    const before = await withScopes(['records:read', 'records:write'])
+    const reply = await before.app.inject({
+      method: 'POST',
+      url: '/api/tools/refund',
+      headers: { authorization: 'Bearer sk-rep' },
+      payload: ARGS,
+    })
+    const after = await withScopes(['records:read'])
+    const { status } = await after.tools.executor.approvals.approve(reply.json().error.approvalKey, 'manager')
+    expect([status, await app.sql('SELECT 1 FROM refund')]).toEqual(['failed', []])
+  })
+})
+
+describe('with an outside backend', () => {
+  const entries = new Map()
+  let executor
+  let afterSwap
+  beforeAll(async () => {
+    const backend = {
+      get: async (key) => structuredClone(entries.get(key)),
+      list: async () => ({ rows: [...entries.values()] }),
+      async swap(expected, next) {
+        const stored = entries.get(next.approvalKey)
+        if (stored?.revision !== expected?.revision || stored?.status !== expected?.status) return false
+        entries.set(next.approvalKey, JSON.parse(JSON.stringify(next)))
+        afterSwap?.(next)
+        return true
+      },
+    }
+    executor = (await app.another({ tools: { approvals: { backend } } })).tools.executor
+  })
+  beforeEach(() => {
+    entries.clear()
+    afterSwap = undefined
+    policy.decide = () => ({ ...HOLD, runOnApproval: true })
+  })
+  const call = async (name = 'refund', args: object = ARGS) =>
+    bodyOf(await executor.execute(name, args, { subject: rep }))
+
+  test('a run whose commit fails is not reported as done', async () => {
+    const { approvalKey } = (await call()).error
+    await breakAudit("action = 'create'")
+    expect((await executor.approvals.approve(approvalKey, 'manager')).status).toBe('failed')
+    expect((await call('check_approval', { approval_key: approvalKey })).result).toHaveProperty('error')
+    expect(await call()).toHaveProperty('error')
+    expect(await app.sql('SELECT 1 FROM refund')).toEqual([])
+  })
+
+  test('a check that comes between the spending and the commit waits for the result', async () => {
+    const { approvalKey } = (await call()).error
+    let checking: Promise<any> | undefined
+    afterSwap = ({ status }) => {
+      if (status === 'executed')
+        checking ??= call('check_approval', { approval_key: approvalKey, wait_ms: 60_000 })
+    }
+    await executor.approvals.approve(approvalKey, 'manager')
+    const [{ id }] = await app.sql('SELECT id FROM refund')
+    expect([(await checking).result, await call()]).toEqual([{ refund: Number(id) }, { refund: Number(id) }])
+  })
+
+  test('a decision that cannot be audited is not made', async () => {
+    const { approvalKey } = (await call()).error
+    await breakAudit("action = 'approval.approve'")
+    await expect(executor.approvals.approve(approvalKey, 'manager')).rejects.toThrow()
+    expect(entries.get(approvalKey).status).toBe('pending')
+  })
+})
+
+test('a repeat gives a long number as the first call did', async () => {
+  const text = '{"balance":9007199254740993}'
+  script = () => ({ content: [{ type: 'text', text }] })
+  const send = async () => (await app.execute(rep, 'run', {}, { idempotencyKey: 'long' })).content[0].text
+  expect([await send(), await send()]).toEqual([text, text])
+})
