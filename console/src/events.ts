@@ -3,7 +3,9 @@ import type { AuditEvent } from '../../src/contract/audit.ts'
 import type { Change, Operation } from '../../src/contract/data.ts'
 import type { Outcome } from '../../src/contract/evidence.ts'
 
-type ReadMeta = Partial<CallMeta & RowMeta & { outcome: Outcome; undoneBy: string; redacted: true }>
+type ReadMeta = Partial<
+  CallMeta & RowMeta & { outcome: Outcome; undoneBy: string; redacted: true; argsWithheld: true }
+>
 
 export function metaOf(event: AuditEvent): ReadMeta {
   return event.meta ?? {}
@@ -22,6 +24,17 @@ export function toolOf(event: AuditEvent): string | undefined {
 /** A tool's name, or the action of an event that no tool made, such as a job's. */
 export function nameOf(event: AuditEvent): string {
   return toolOf(event) ?? event.action
+}
+
+const JOB_FAILURES: Readonly<Record<string, string>> = {
+  'job.failed': 'Failed, and will be tried again',
+  'job.interrupted': 'Interrupted by a shutdown, and will be tried again',
+  'job.abandoned': 'Failed, and will not be tried again',
+}
+
+/** How an event that follows a call ended, such as one attempt at its job. */
+export function endingOf({ errorCode }: AuditEvent): string {
+  return errorCode ? (JOB_FAILURES[errorCode] ?? errorCode) : 'Done'
 }
 
 export function actorOf(event: AuditEvent): string {

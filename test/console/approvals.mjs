@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict'
 import { button, diffOf, see } from './browser.mjs'
-import { startDesk } from './desk.mjs'
+import { exempt, startDesk } from './desk.mjs'
 
 async function wholeJourney({ desk, open }, size) {
   const page = await open('', { size })
@@ -85,6 +85,15 @@ export const tests = {
     await refund.retry()
     await refund.retry()
     await see(await open(`#/approvals/${refund.approvalKey}`), 'An identical call already ran')
+  },
+
+  async 'a request that came to need no decision is not shown as approved'({ desk, open }) {
+    const refund = await desk.heldRefund()
+    exempt.add(refund.id)
+    assert.ok((await refund.retry()).ok)
+    const page = await open(`#/approvals/${refund.approvalKey}`)
+    await see(page, 'This needed no decision')
+    assert.equal(await page.getByText('Approved by').count(), 0)
   },
 
   async 'an expired request says so, and cannot be decided'({ open }) {

@@ -71,14 +71,22 @@ const refundOrder = {
   },
 }
 
+function sendReceipt({ amount }, { attempt }) {
+  if (amount === 13 && attempt === 1) throw new Error('The mail server is down.')
+}
+
 const hold = (reason) => ({ allow: false, requireApproval: true, reason })
+/** Orders that may be refunded without asking. */
+export const exempt = new Set()
 const policies = [
   {
     name: 'large-refunds',
     match: { tools: ['refund_order'] },
     decide({ args }) {
       if (args.amount > 1000) return { allow: false, reason: 'Refunds over $1,000 go through finance.' }
-      return args.amount > 100 ? hold('Refunds over $100 need a manager.') : { allow: true }
+      return args.amount > 100 && !exempt.has(args.order_id)
+        ? hold('Refunds over $100 need a manager.')
+        : { allow: true }
     },
   },
   {
@@ -98,7 +106,7 @@ export async function startDesk({ approvals, replay = true } = {}) {
       },
     },
     adapters: { mcp: { identities: { alice } } },
-    tools: { approvals: { approverRoles: ['manager'], ...approvals }, jobs: { send_receipt() {} } },
+    tools: { approvals: { approverRoles: ['manager'], ...approvals }, jobs: { send_receipt: sendReceipt } },
     subsystems: { audit: { replay, readerRoles: ['manager'] } },
   }
   const { engine, listen, close } = await startEngine({

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { button, diffOf, see } from './browser.mjs'
 import { startDesk } from './desk.mjs'
 
@@ -24,6 +25,16 @@ export const tests = {
     await page.getByLabel('Actor').fill('nobody')
     await page.keyboard.press('Enter')
     await see(page, 'No calls match')
+  },
+
+  async "a job's failed attempt is told from the one that worked"({ desk, open }) {
+    const args = { order_id: await desk.newOrder(), amount: 13, send_receipt: true }
+    const { callId } = await desk.ask('refund_order', args)
+    const attempts = () => desk.engine.audit.query({ callId, action: 'job.send_receipt' })
+    while ((await attempts()).rows.length < 2) await sleep(100)
+    const page = await open(`#/calls/${callId}`)
+    await see(page, 'Failed, and will be tried again')
+    await see(page, 'Done')
   },
 
   async 'a long list continues'({ desk, open }) {

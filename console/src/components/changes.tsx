@@ -153,7 +153,7 @@ export function Preview({ effects: { changes, jobs = [], warnings = [] } }: { re
               <span class="muted">runs afterwards, and cannot be undone</span>
             </header>
             <div class="whole-row">
-              <Fields values={payload ?? {}} empty="No payload." />
+              <Fields values={payload ?? {}} empty="It has no payload, or you may not read it." />
             </div>
           </article>
         )}

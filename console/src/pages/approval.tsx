@@ -121,7 +121,7 @@ function Rule({
 
 /** Whatever about an entry's past should change a decision, or explains why none is needed. */
 function Standing({ entry }: { readonly entry: Approval }) {
-  const { status, stale, alreadyRan, decidedBy = 'someone', decidedAt, decisionReason } = entry
+  const { status, stale, alreadyRan, decidedBy = '', decidedAt, decisionReason } = entry
   const decided = (verb: string) => (
     <>
       {verb} by <Text>{decidedBy}</Text> {decidedAt && <Ago time={decidedAt} />}
@@ -139,6 +139,12 @@ function Standing({ entry }: { readonly entry: Approval }) {
         It will run once, when the caller repeats the call.{reason}
       </Notice>
     )
+  if (status === 'executed' && !decidedAt)
+    return (
+      <Notice tone="plain" title="This needed no decision in the end">
+        The call was sent again when no policy held it any more, and has run. {ranLink}
+      </Notice>
+    )
   if (status === 'executed')
     return (
       <Notice tone="good" title={decided('Approved')}>
@@ -149,7 +155,8 @@ function Standing({ entry }: { readonly entry: Approval }) {
   if (status === 'failed')
     return (
       <Notice tone="bad" title={decided('Approved')}>
-        The call failed, and the approval is spent. {ranLink}
+        The call failed, and the approval is spent.{' '}
+        {alreadyRan && decidedAt && alreadyRan.at >= decidedAt && ranLink}
       </Notice>
     )
   if (status === 'rejected')
@@ -176,7 +183,7 @@ function Standing({ entry }: { readonly entry: Approval }) {
     <>
       {stale && (
         <Notice tone="warn" title="The earlier preview went stale">
-          The data changed after it was approved, so nothing ran. Below is what the call would do now
+          The call would no longer have done what was approved, so nothing ran. Below is what it would do now
           (revision {entry.revision}).
         </Notice>
       )}
@@ -238,7 +245,7 @@ function Decision({ entry, refresh }: { readonly entry: Approval; readonly refre
       <Failure error={error} />
       <div class="actions">
         <span class="muted small">
-          {entry.rules.some((rule) => rule.runOnApproval)
+          {entry.runsOnApproval
             ? 'It runs as soon as you approve.'
             : 'An approval is good for one run of exactly this.'}
         </span>

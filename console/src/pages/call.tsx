@@ -9,7 +9,7 @@ import { Await, Empty, Notice } from '../components/states.tsx'
 import { LongText, Text } from '../components/text.tsx'
 import { UndoButton } from '../components/undo.tsx'
 import { Facts, Fields } from '../components/value.tsx'
-import { actorOf, changesOf, isRowEvent, metaOf, nameOf, toolOf } from '../events.ts'
+import { actorOf, changesOf, endingOf, isRowEvent, metaOf, nameOf, toolOf } from '../events.ts'
 import { fullTime } from '../format.ts'
 import { readPages, useLoad } from '../loading.ts'
 import { useSession } from '../session.ts'
@@ -34,7 +34,7 @@ export function CallPage({ callId }: { readonly callId: string }) {
   const others = events.filter((event) => !isRowEvent(event))
   const call = others.find(toolOf) ?? others.at(-1) ?? events[0]
   const changes = changesOf(events)
-  const { args, verdicts = [], notes, undoneBy, redacted } = call ? metaOf(call) : {}
+  const { args, argsWithheld, verdicts = [], notes, undoneBy, redacted } = call ? metaOf(call) : {}
   const later = others.filter((event) => event !== call).toReversed()
 
   return (
@@ -99,6 +99,12 @@ export function CallPage({ callId }: { readonly callId: string }) {
                     </Section>
                   ),
               )}
+              {argsWithheld && (
+                <Notice
+                  tone="plain"
+                  title="Its arguments may hold data that you may not read, and are not shown"
+                />
+              )}
               {later.length > 0 && (
                 <Section title="Afterwards">
                   {later.map((event) => (
@@ -106,6 +112,7 @@ export function CallPage({ callId }: { readonly callId: string }) {
                       <Fields
                         values={{
                           event: event.action,
+                          result: endingOf(event),
                           at: fullTime(event.ts),
                           by: event.actorId,
                           ...event.meta,

@@ -125,7 +125,8 @@ function CallBranch({
 }: {
   readonly branch: Branch
 }) {
-  const decider = approval?.decidedBy ?? (event && metaOf(event).approvedBy)
+  // The entry may have been asked and decided again since this call ran.
+  const decider = (event && metaOf(event).approvedBy) ?? approval?.decidedBy
   return (
     <li class="branch">
       <a class="node" href={event && path`#/calls/${event.callId}`}>
