@@ -73,6 +73,10 @@ export function textsOf(columns: readonly Column[], image: RowImage): Text[] {
   return columns.map(({ name }) => image[name] ?? null)
 }
 
+export function pick(image: RowImage, names: readonly string[]): RowImage {
+  return recordOf(names, String, (name) => image[name])
+}
+
 /** How the audit names a row: its key's text, or a JSON array when the key has several columns. */
 export function objectIdOf(key: readonly Text[]): string | undefined {
   return key.length > 1 ? JSON.stringify(key) : (key[0] ?? undefined)

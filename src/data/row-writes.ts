@@ -1,15 +1,16 @@
 import { matchedGrants } from '../access/scope.ts'
 import type { RowImage } from '../audit/event.ts'
-import type { Column, Grant, Table } from '../catalog/model.ts'
+import type { Grant } from '../catalog/model.ts'
 import { EngineError } from '../contract/errors.ts'
 import type { Text } from '../db/database.ts'
-import { cascadingKeys, planCascades, unrecordable } from './cascades.ts'
+import { planCascades } from './cascades.ts'
 import { keyColumns, parseImage, type Target, targetName, textsOf } from './images.ts'
 import { type LockedRow, lockRows, type RowInput, requestsOf } from './locks.ts'
 import { deletePlan, insertPlan, rereadPlan, updatePlan, type WriteShape } from './row-sql.ts'
 import { ruledInsertPlan, updateRuled } from './ruled-writes.ts'
 import type { Session } from './session.ts'
 import { byRequest } from './statements.ts'
+import { planUpdateCascades, recordAfterCauses, refuseHiddenCascades } from './update-cascades.ts'
 
 // These write and record, cascades included. Grants and hooks are their callers' business.
 
@@ -78,50 +79,6 @@ export async function insertRows(
   return record(session, target, 'create', shape, returned)
 }
 
-const isReferenced = (table: Table, column: Column) => cascadingKeys(table, [column]).length > 0
-
-async function planUpdateCascades(
-  session: Session,
-  target: Target,
-  shape: WriteShape,
-  inputs: readonly RowInput[],
-) {
-  const { table } = target
-  const { view, grants, columns } = shape
-  const given = columns.filter((column) => isReferenced(table, column))
-  const derived = table.columns.filter((column) => column.generated && isReferenced(table, column))
-  if (given.length + derived.length === 0) return undefined
-  const rows = await lockRows(session, target, inputs, { strength: 'UPDATE', view })
-  // A foreign key follows any change of text, even from `1.0` to `1.00`.
-  const mayMove = ({ index, image }: LockedRow) =>
-    derived.length > 0 ||
-    given.some((column) => inputs[index]?.values?.[columns.indexOf(column)] !== image[column.name])
-  const moving = rows.filter(
-    (row) => mayMove(row) && (!grants || grants.some((grant) => row.grants.includes(grant))),
-  )
-  return planCascades(session, table, moving, [...given, ...derived])
-}
-
-/** Where a trigger changed a column that other rows follow, they changed before anything could record them. */
-function refuseHiddenCascades(
-  session: Session,
-  { table }: Target,
-  { columns }: WriteShape,
-  inputs: readonly RowInput[],
-  rows: readonly (WrittenRow | undefined)[],
-) {
-  if (!table.hasTriggers) return
-  const followed = table.columns.filter((column) => !column.generated && isReferenced(table, column))
-  const movesUnasked = (row: WrittenRow | undefined, index: number) =>
-    followed.some((column) => {
-      const [was, asked] = [row?.before?.[column.name], inputs[index]?.values?.[columns.indexOf(column)]]
-      return was !== row?.after[column.name] && (asked === undefined || asked === was)
-    })
-  if (rows.some(movesUnasked)) {
-    throw session.fail(unrecordable('a trigger changes the value that they refer to'))
-  }
-}
-
 /** Each key may appear once. Gives a gap for a row that is absent, or outside `shape.grants`. */
 export async function updateRows(
   session: Session,
@@ -140,11 +97,13 @@ export async function updateRows(
   const slots = byRequest(inputs, returned)
   const found = slots.filter((row) => row !== undefined)
   if (found.length !== returned.length) throw miscounted(session, target)
+  const first = session.changes.length
   const written = (await record(session, target, 'update', shape, found)).values()
   const rows = slots.map((slot) => slot && written.next().value)
   refuseHiddenCascades(session, target, shape, inputs, rows)
-  for (const change of (await settleCascades?.())?.flat() ?? []) session.changes.push(change)
-  return rows
+  if (!settleCascades) return rows
+  const latest = recordAfterCauses(session, target, first, (await settleCascades()).flat())
+  return rows.map((row) => row && { ...row, after: latest.get(row.before) ?? row.after })
 }
 
 /** Deletes rows that were locked `FOR UPDATE`. Each is recorded with its own cascades after it. */

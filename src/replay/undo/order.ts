@@ -2,7 +2,7 @@ import type { RowImage } from '../../audit/event.ts'
 import { groupBy } from '../../catalog/group-by.ts'
 import type { Column, ForeignKey, Table } from '../../catalog/model.ts'
 import type { Operation } from '../../contract/data.ts'
-import { type RowChange, targetName } from '../../data/images.ts'
+import { pick, type RowChange, type Target, targetName, textsOf } from '../../data/images.ts'
 import { runsOf } from '../../data/writer.ts'
 import { movesKey, rowIdOf } from '../records.ts'
 
@@ -55,15 +55,12 @@ export function changedColumns({ table, written, before, after }: RowChange): Co
   )
 }
 
-/** Sets apart each delete that changed what other rows are known by, since no other change can pass it. */
+/** Sets apart each delete whose cascade changed a key or a unique value, since no other change can pass it. */
 function sectionsOf(changes: readonly RowChange[]): RowChange[][] {
   let causes = 0
   const writes = runsOf(changes, ({ cascade }) => String(cascade ? causes : ++causes))
   const renames = (change: RowChange) =>
-    movesKey(change) ||
-    change.table.referencedBy.some(({ parentColumns }) =>
-      parentColumns.some(({ name }) => change.written.includes(name)),
-    )
+    movesKey(change) || changedColumns(change).some(({ unique }) => unique)
   const isApart = (write: RowChange[]) => write[0]!.operation === 'delete' && write.some(renames)
   return runsOf(writes, (write) => (isApart(write) ? String(++causes) : '')).map((run) => run.flat())
 }
@@ -88,25 +85,38 @@ function isPlain(change: RowChange): boolean {
   return changedColumns(change).every((column) => !column.unique && !linking.includes(column))
 }
 
+/** What tells a row from others: its key, or else all of its values, which equal rows share. */
+export function identityOf(target: Target, image: RowImage): string {
+  const { label, columns } = target.table
+  return `${label} ${rowIdOf(target, image) ?? JSON.stringify(textsOf(columns, image))}`
+}
+
+/** Groups updates by the columns that they changed, and drops those that changed none. */
+export function byShape(updates: readonly RowChange[]): Batch[] {
+  const changed = updates.filter((change) => changedColumns(change).length > 0)
+  return [...groupBy(changed, shapeOf).values()]
+}
+
 /** Folds the updates of a row into one. PostgreSQL checks a unique index row by row, so those go singly. */
 function updateBatches(updates: readonly RowChange[]): Batch[] {
   const batches: Batch[] = []
-  const pending = new Map<unknown, RowChange>()
+  const pending = new Map<string, RowChange[]>()
   const flush = () => {
-    const changed = [...pending.values()].filter((change) => changedColumns(change).length > 0)
-    for (const batch of groupBy(changed, shapeOf).values()) batches.push(batch)
+    for (const batch of byShape([...pending.values()].flat())) batches.push(batch)
     pending.clear()
   }
   for (const change of updates.toReversed()) {
-    const keyless = `#${batches.length} ${pending.size}`
-    const rowAt = (image: RowImage) => `${change.table.label} ${rowIdOf(change, image) ?? keyless}`
-    const later = pending.get(rowAt(change.after!))
+    const laters = pending.get(identityOf(change, change.after!))
+    const later = laters?.at(-1)
     // What a foreign key set goes back to a parent's value that no other row can have meanwhile.
     const alone = !change.cascade && changedColumns(change).some(({ unique }) => unique)
     const folded = later && !alone ? fold(change, later) : undefined
-    if (alone || (later && !folded)) flush()
-    pending.delete(rowAt(change.after!))
-    pending.set(rowAt(change.before!), folded ?? change)
+    if (folded) laters?.pop()
+    else if (alone || later) flush()
+    const row = identityOf(change, change.before!)
+    const equals = pending.get(row) ?? []
+    equals.push(folded ?? change)
+    pending.set(row, equals)
     if (alone) flush()
   }
   flush()
@@ -119,8 +129,6 @@ function fold(earlier: RowChange, later: RowChange): RowChange | undefined {
   const [first, second] = [names(earlier), names(later)]
   if (first.some((name) => second.includes(name) && earlier.after![name] !== later.before![name]))
     return undefined
-  const pick = (image: RowImage, columns: string[]) =>
-    Object.fromEntries(columns.map((name) => [name, image[name]!]))
   return {
     ...later,
     written: [...new Set([...first, ...second])],

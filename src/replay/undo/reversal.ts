@@ -8,10 +8,11 @@ import { type LockedRow, lockRows } from '../../data/locks.ts'
 import { deleteRows, insertRows, miscounted, updateRows } from '../../data/row-writes.ts'
 import type { Session } from '../../data/session.ts'
 import { arrayText } from '../../db/sql.ts'
-import { movesKey, rowIdOf } from '../records.ts'
+import { rowIdOf } from '../records.ts'
 import { fieldsShownBy } from '../row-sight.ts'
+import { Followers } from './followers.ts'
 import { reverseKeyless } from './keyless.ts'
-import { type Batch, changedColumns } from './order.ts'
+import { type Batch, byShape, changedColumns } from './order.ts'
 import { authorize } from './permission.ts'
 
 /** A recorded change, with its row as it is now. */
@@ -26,6 +27,7 @@ type Present = Step & { readonly row: LockedRow }
 /** Reverses batches in a session. It goes on past a conflict, so that all of them can be listed. */
 export class Reversal {
   readonly #session: Session
+  readonly #followers: Followers
   readonly #conflicts = new Map<string, UndoConflict>()
   /** Deleted rows that are back but still lack links, through which a `via` would reach their children. */
   #unlinked: RowChange[] = []
@@ -34,29 +36,24 @@ export class Reversal {
 
   constructor(session: Session) {
     this.#session = session
+    this.#followers = new Followers(session.changes)
   }
 
   get conflicts(): UndoConflict[] {
     return [...this.#conflicts.values()]
   }
 
-  async reverse(batch: Batch): Promise<void> {
+  async reverse(given: Batch): Promise<void> {
+    const batch = this.#followers.catchUp(given)
     const [{ table, object, operation, relinks }] = batch
     const target = { table, object }
     if (keyColumns(target).length === 0 && operation !== 'delete') {
-      if (!(await reverseKeyless(this.#session, batch))) this.#conflict(batch[0], 'changed')
+      for (const alike of operation === 'update' ? byShape(batch) : [batch])
+        if (!(await reverseKeyless(this.#session, alike))) this.#conflict(alike[0], 'changed')
       return
     }
     const recorded = batch.map(({ before, after }) => (after ?? before)!)
-    let rows = await this.#lock(target, recorded)
-    if (batch.some((change) => change.cascade && movesKey(change))) {
-      // Reversing an ON UPDATE CASCADE's cause has taken its rows back to their old keys.
-      const returned = await this.#lock(
-        target,
-        batch.map(({ before }) => before!),
-      )
-      rows = new Map([...returned, ...rows])
-    }
+    const rows = await this.#lock(target, recorded)
     const images = batch.map(
       ({ linked }, index) => (operation === 'delete' ? linked : rows.get(index)?.image) ?? recorded[index]!,
     )
@@ -119,7 +116,7 @@ export class Reversal {
   async #restoreFields(target: Target, steps: readonly Present[]): Promise<void> {
     const writes = steps.flatMap(({ change, row, grants }) => {
       const changed = changedColumns(change)
-      // Reversing an ON UPDATE CASCADE's cause has already reversed it.
+      // Someone has already put back what a foreign key set.
       if (change.cascade && differing(changed, row.image, change.before!).length === 0) return []
       const moved = differing(changed, row.image, change.after!)
       const conflicting = moved.filter((column) => !isStamp(target, column))
