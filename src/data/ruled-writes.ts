@@ -1,5 +1,5 @@
 import { keyColumns, ownRowsSql, type Target, textsOf, textsSql } from './images.ts'
-import { lockRows, type RowInput, requestsOf } from './locks.ts'
+import { type LockedRow, lockRows, type RowInput, requestsOf } from './locks.ts'
 import { assignmentsSql, insertSql, shapeKey, type WriteShape } from './row-sql.ts'
 import type { Session } from './session.ts'
 import { planCache, type SetPlan, setPlan } from './statements.ts'
@@ -41,11 +41,11 @@ export async function updateRuled(
     key: key.map((column, at) => input.values?.[columns.indexOf(column)] ?? input.key[at] ?? null),
   }))
   const again = await lockRows(session, target, keysNow, { strength: 'NO KEY UPDATE' })
-  const afters = new Map(again.map((row) => [row.index, row]))
-  return rows.flatMap(({ index, place, image }, at) => {
-    const after = afters.get(at)
+  // A row out of scope that shares a key was written too. It comes back as one more, for which the write is refused.
+  return again.flatMap((after) => {
+    const { index, place, image } = rows[after.index] as LockedRow
     // A row that is still in its place was not written.
-    if (!after || after.place === place) return []
+    if (after.place === place) return []
     const json = (side: typeof image) => JSON.stringify(textsOf(table.columns, side))
     return { n: String(index + 1), before: json(image), after: json(after.image), grants: '' }
   })

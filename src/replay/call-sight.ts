@@ -40,6 +40,14 @@ export function blindnessTo(viewer: Viewer, event: StoredEvent): Blindness {
   return { rows: named ? restricted(named) : reached.some(restricted), fields, related }
 }
 
+/** Arguments that were not understood may hold a value anywhere: in text, or under a misspelt name. */
+const GARBLED = new Set<unknown>([
+  'tool.invalidArguments',
+  'data.unknownObject',
+  'data.unknownField',
+  'data.invalidQuery',
+])
+
 /**
  * Another subject's call. `readsItsRows` says that it is known to concern only rows that the viewer reads.
  * Arguments lose the keys of hidden fields; free text, which could quote any value, needs a viewer who lacks nothing.
@@ -63,24 +71,33 @@ export function showCall(
   const lacksNothing = !blindness.rows && blindness.fields.size === 0
   const meta = lacksNothing ? { ...event.meta } : withoutValues(event.meta)
   if (args === undefined) return { ...ids, meta }
-  // Arguments that were not understood may hold a value anywhere: in text, or under a misspelt name.
-  const garbled = event.errorCode === 'tool.invalidArguments' || event.errorCode === 'data.unknownField'
-  if (!open || (garbled && !lacksNothing)) return { ...ids, meta: { ...meta, argsWithheld: true } }
+  if (!open || (GARBLED.has(event.errorCode) && !lacksNothing))
+    return { ...ids, meta: { ...meta, argsWithheld: true } }
   // A cursor holds the values that its search is sorted by.
-  const hidden = new Set(lacksNothing ? [] : [...blindness.fields, 'cursor'])
-  return { ...ids, meta: { ...meta, args: withoutFields(args, hidden, blindness.related) } }
+  const hidden = lacksNothing ? [] : [...blindness.fields, 'cursor'].map(stemOf)
+  const related = [...blindness.related].map(stemOf)
+  const stems = { hidden: new Set(hidden), behind: new Set([...hidden, ...related]) }
+  return { ...ids, meta: { ...meta, args: withoutFields(args, stems) } }
 }
 
 const RELATION_KEYS = new Set(['some', 'none', 'include'])
 
-function withoutFields(value: unknown, hidden: ReadonlySet<string>, related: ReadonlySet<string>): unknown {
-  if (Array.isArray(value)) return value.map((item) => withoutFields(item, hidden, related))
+/** A tool's `baseSalary` is the field `base_salary`, and a call may be refused before its spelling is checked. */
+const stemOf = (name: string) => name.toLowerCase().replace(/[\s_-]/g, '')
+
+interface HiddenStems {
+  readonly hidden: ReadonlySet<string>
+  /** Those that are hidden behind a relation, which include the others. */
+  readonly behind: ReadonlySet<string>
+}
+
+function withoutFields(value: unknown, stems: HiddenStems): unknown {
+  if (Array.isArray(value)) return value.map((item) => withoutFields(item, stems))
   if (!isObject(value)) return value
-  const endsIn = (key: string, names: ReadonlySet<string>) =>
-    key.includes('.') && [...names].some((name) => key.endsWith(`.${name}`))
-  const kept = Object.entries(value).filter(
-    ([key]) => !hidden.has(key) && !endsIn(key, hidden) && !endsIn(key, related),
-  )
-  const within = (key: string) => (RELATION_KEYS.has(key) ? new Set([...hidden, ...related]) : hidden)
-  return Object.fromEntries(kept.map(([key, inner]) => [key, withoutFields(inner, within(key), related)]))
+  const { hidden, behind } = stems
+  const isHidden = (stem: string) =>
+    hidden.has(stem) || (stem.includes('.') && [...behind].some((name) => stem.endsWith(`.${name}`)))
+  const within = (key: string) => (RELATION_KEYS.has(key) ? { hidden: behind, behind } : stems)
+  const kept = Object.entries(value).filter(([key]) => !isHidden(stemOf(key)))
+  return Object.fromEntries(kept.map(([key, inner]) => [key, withoutFields(inner, within(key))]))
 }

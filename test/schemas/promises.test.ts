@@ -19,7 +19,11 @@ const SQL = `
   CREATE TABLE meeting (id integer PRIMARY KEY, host integer REFERENCES person ON DELETE CASCADE, guest integer REFERENCES person ON DELETE CASCADE);
   CREATE TABLE badge (id integer, person_id integer REFERENCES person ON DELETE SET NULL, label text);
   INSERT INTO person VALUES (1, 'Ada', '91001', NULL), (2, 'Bo', '92002', 'w'), (3, 'Cy', '93003', 'w');
-  INSERT INTO memo VALUES (1, 3, 'of a witness')`
+  INSERT INTO memo VALUES (1, 3, 'of a witness');
+
+  CREATE TABLE ledger (id integer, owner text, amount text);
+  CREATE RULE told AS ON UPDATE TO ledger DO ALSO NOTIFY ledger;
+  INSERT INTO ledger VALUES (1, 'bob', '1'), (1, 'ann', '1')`
 
 const id = { name: 'id', type: 'integer', primary: true }
 const text = (name) => ({ name, type: 'string' })
@@ -38,6 +42,11 @@ const objects = [
   object('badge', [person, text('label')]),
   { ...object('tariff', [{ name: 'code', type: 'decimal' }]), table: 'rate' },
   object('link', [text('slug')]),
+  object('ledger', [{ ...text('owner'), ownership: true }, text('amount')], {
+    admin: { read: 'all' },
+    auditor: { read: 'all', fields: { exclude: ['amount'] } },
+    holder: { read: 'own', update: true },
+  }),
   object('person', [text('name'), text('salary'), { ...text('witness_code'), audit: 'omit' }], {
     auditor: { read: 'all', fields: { exclude: ['salary'] } },
     clerk: { read: { where: { witness_code: null } } },
@@ -135,6 +144,12 @@ test('rows that share a declared key are each recorded as a cascade left them', 
   ).toEqual(['aa', 'bb'])
 })
 
+test("an update under a rule does not reach another owner's row of the same declared key", async () => {
+  const args = { object: 'ledger', id: 1, changes: { amount: '2' } }
+  expect((await app.call(as('ann', 'holder'), 'update_record', args)).error.code).toBe('data.constraint')
+  expect(await app.sql('SELECT DISTINCT amount FROM ledger')).toEqual([{ amount: '1' }])
+})
+
 test('redacting a row that two objects wrote leaves the audit verifiable', async () => {
   await app.sql('INSERT INTO rate VALUES (9)')
   for (const [name, code] of [
@@ -160,6 +175,16 @@ test("another's search shows no hidden value in its cursor, or behind a relation
 
   await search({ filter: '{"salary": "hidden 5"}' })
   await search({ filter: '{"salary": "hidden 6"}', limit: 'many' })
+  await search({ filter: { $or: 'salary > hidden 7' } })
+  await search({ object: 'people', filter: { pay: 'hidden 8' } })
+  const misspelt = { object: 'person', id: 1, changes: { Salary: 'hidden 9' } }
+  await app.call(as('cy', 'clerk'), 'update_record', misspelt, { runId: 'searches' })
+  await app.call(
+    admin,
+    'create_record',
+    { object: 'ledger', data: { Amount: 'hidden 10' } },
+    { runId: 'searches' },
+  )
 
   const shown = JSON.stringify(await eventsOf({ runId: 'searches' }, as('ida', 'auditor')))
   expect(shown).toContain('Ada')
