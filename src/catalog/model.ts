@@ -54,6 +54,8 @@ export interface Column {
   readonly nullable: boolean
   /** The database fills it in: a default or an identity. */
   readonly hasDefault: boolean
+  /** What it fills in may differ from row to row: it is no plain constant. */
+  readonly defaultVaries: boolean
   /** Computed from other columns. */
   readonly generated: boolean
   readonly identityAlways: boolean

@@ -43,6 +43,7 @@ function buildTable(table: PhysicalTable, key: readonly string[]): Table {
       type: column.type,
       nullable: column.nullable,
       hasDefault: column.defaultSql !== undefined || column.identity !== undefined,
+      defaultVaries: column.identity !== undefined || !isConstant(column.defaultSql ?? 'NULL'),
       generated: column.generatedSql !== undefined,
       identityAlways: column.identity === 'always',
       unique: table.uniqueColumns.has(column.name),
@@ -68,4 +69,10 @@ function buildTable(table: PhysicalTable, key: readonly string[]): Table {
     object: undefined,
     missing: table.missing ?? false,
   }
+}
+
+/** Whether an expression, as PostgreSQL prints it, is only literals and their casts. */
+function isConstant(sql: string): boolean {
+  const bare = sql.replace(/'[^']*'|::[\w ."]+(\([\d,]+\)[\w ]*)?|\b(?:true|false|NULL|ARRAY)\b/g, '')
+  return !/[A-Za-z"]/.test(bare)
 }

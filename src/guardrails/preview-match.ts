@@ -80,13 +80,13 @@ function isReference({ table, object }: RowChange, column: Column): boolean {
   )
 }
 
-/** The columns of a created row whose values are new each time: what names it, and what the database fills in. */
+/** The columns of a created row whose values are new each time: what names it, and what the database makes up. */
 function madeColumns(change: RowChange): Column[] {
   if (change.operation !== 'create') return []
   const naming = namingColumns(change)
   return change.table.columns.filter((column) => {
     if (isReference(change, column)) return false
-    const filled = !change.written.includes(column.name) && (column.hasDefault || column.generated)
+    const filled = !change.written.includes(column.name) && (column.defaultVaries || column.generated)
     return filled || naming.includes(column)
   })
 }
