@@ -52,6 +52,10 @@ export function ruleIdentity({ policy, label, approverRoles, approverIds }: Appr
 export class Judgement {
   denial: EngineError | undefined
   mask: Mask | undefined
+  /** A policy could not judge, so a mask may be missing. */
+  failed = false
+  /** A dry run shows its changes even when it is denied, so it needs every policy's mask. */
+  hearsAll = false
   readonly rules: ApprovalRule[] = []
   /** All but plain allows, each once. */
   readonly verdicts: RecordedVerdict[] = []
@@ -83,12 +87,17 @@ export class Judgement {
   /** Skipping a broken policy would permit what it was written to stop. */
   fail({ name: policy }: Pick<Policy, 'name'>, cause: unknown): void {
     const message = `The policy "${policy}" could not judge this call, so the call is denied.`
+    this.failed = true
     this.#record({ policy, verdict: 'deny', reason: message })
     this.denial ??= new EngineError('mcp.policy.denied', {
       message,
       hint: 'Check the arguments. If they are right, an operator must look at the log.',
       cause,
     })
+  }
+
+  get closed(): boolean {
+    return this.hearsAll ? this.failed : this.denial !== undefined
   }
 
   #record(verdict: RecordedVerdict): void {
@@ -166,7 +175,7 @@ export class PolicySet {
   }
 
   #ask(judgement: Judgement, questions: readonly Question[], from: number): MaybePromise<void> {
-    for (let index = from; index < questions.length && !judgement.denial; index++) {
+    for (let index = from; index < questions.length && !judgement.closed; index++) {
       const [policy, ask] = questions[index] as Question
       try {
         const answer = ask()

@@ -177,6 +177,7 @@ export class Attempt implements Work {
       return { ctx, changes: range ? changes.slice(range.from, range.to) : changes }
     })
     const decided = judgement.rules.length
+    judgement.hearsAll = call.dryRun
     const reviewing = call.services.policies.review(judgement, parts, session.jobs, session.runtime.catalog)
     if (reviewing) await call.until(() => reviewing)
     this.#adoptMask()

@@ -3,10 +3,19 @@ import { ToolError } from 'toolweave'
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest'
 import { onPostgres } from '../support/database.ts'
 import { bodyOf, startEngine } from '../support/engine.ts'
-import { admin, objects, refund, refundNow, rep, rows, sql, tool } from './shop.ts'
+import { ALL, admin, objects, refund, refundNow, rep, rows, sql, tool } from './shop.ts'
 
 const HOLD = { allow: false, requireApproval: true }
 const ARGS = { invoice_id: 1, amount: 50 }
+const quote = {
+  name: 'quote',
+  fields: [
+    { name: 'id', type: 'integer', primary: true },
+    { name: 'note', type: 'string' },
+    { name: 'price', type: 'decimal' },
+  ],
+  permissions: { admin: ALL },
+}
 let script
 let policy
 let app
@@ -15,14 +24,19 @@ const warnings = []
 beforeAll(async () => {
   const run = (ctx) => script(ctx)
   app = await startEngine({
-    sql,
-    objects,
+    sql: `${sql}; CREATE TABLE quote (id serial PRIMARY KEY, note text, price numeric NOT NULL DEFAULT 0,
+        token text DEFAULT md5(random()::text));
+      CREATE FUNCTION price() RETURNS trigger LANGUAGE plpgsql AS
+        'BEGIN NEW.price = (SELECT total FROM invoice WHERE id = 1); RETURN NEW; END';
+      CREATE TRIGGER price BEFORE INSERT ON quote FOR EACH ROW EXECUTE FUNCTION price()`,
+    objects: [...objects, quote],
     policies: [
       {
-        name: 'only',
+        name: 'first',
         decide: (ctx) => policy.decide?.(ctx) ?? { allow: true },
         review: (ctx) => policy.review?.(ctx) ?? { allow: true },
       },
+      { name: 'second', review: (ctx) => policy.also?.(ctx) ?? { allow: true } },
     ],
     tools: [
       refund,
@@ -96,6 +110,22 @@ describe('a mask', () => {
   })
 })
 
+describe('a dry run that a review denies', () => {
+  const dryRun = () => app.call(admin, 'delete_record', { object: 'customer', id: 1, dry_run: true })
+
+  test("is under a later policy's mask", async () => {
+    policy.review = () => ({ allow: false, reason: 'No.' })
+    policy.also = () => ({ allow: true, mask: { email: '***' } })
+    const { verdict, reason, changes } = await dryRun()
+    expect([verdict, reason, changes[0].before.email]).toEqual(['deny', 'No.', '***'])
+  })
+
+  test('shows no changes if the policy failed, since it might have masked them', async () => {
+    policy.review = () => Promise.reject(new Error('down'))
+    expect(await dryRun()).toMatchObject({ verdict: 'deny', changes: [] })
+  })
+})
+
 test("a tool's own scope does not let a dry run show rows to a credential that may not read", async () => {
   script = (ctx) => note(ctx, 'n')
   const dryRun = (scopes) => app.call({ ...rep, scopes }, 'scoped', {}, { dryRun: true })
@@ -157,6 +187,16 @@ describe('an approval', () => {
     ])
   })
 
+  test.each([
+    ['100', undefined],
+    ['9000', 'mcp.approval.pending'],
+  ])('binds what a trigger puts in place of a default: a price of 100 is now %s', async (total, code) => {
+    const create = () => app.call(admin, 'create_record', { object: 'quote', data: { note: 'n' } })
+    await queue().approve((await create()).error.approvalKey, 'manager')
+    await app.sql('UPDATE invoice SET total = $1 WHERE id = 1', [total])
+    expect((await create()).error?.code).toBe(code)
+  })
+
   test('does not show an approver, through if_match, a field that they may not read', async () => {
     policy.decide = () => ({ ...HOLD, approverRoles: ['auditor'] })
     const update = {
@@ -180,6 +220,14 @@ describe('an approval', () => {
     })
     await expect(asApprover(admin).approve(error.approvalKey)).rejects.toThrow('own request')
     expect((await asApprover({ ...admin, id: 'other' }).approve(error.approvalKey)).status).toBe('approved')
+  })
+
+  test('takes any text as arguments and as a reason', async () => {
+    script = () => 1
+    const { approvalKey } = (await app.call(rep, 'run', { text: 'a\0b' })).error
+    await asApprover(admin).reject(approvalKey, { reason: 'no\0\ud83d' })
+    expect((await app.call(rep, 'run', { text: 'a\0b' })).error.code).toBe('mcp.policy.denied')
+    expect((await app.engine.audit.query({ action: 'approval.reject' })).rows).toHaveLength(1)
   })
 
   test('says that it runs the call only where it can', async () => {
