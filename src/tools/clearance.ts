@@ -43,12 +43,27 @@ export class Clearance {
     if (entry && statusOf(entry) === 'rejected') throw rejection(entry)
   }
 
-  /** Before a pure handler that a policy holds, so that it can tell which approval it runs on. */
+  /**
+   * Before a pure handler that a policy holds, so that it can tell which approval it runs on. An outside backend
+   * cannot join the transaction, so its approval is spent here.
+   */
   async lookAhead(): Promise<void> {
     const call = this.#call
     if (!call.dryRun) await this.refuseIfRejected()
     const entry = await this.#load()
-    if (!call.claimed) call.approval = entry && statusOf(entry) === 'approved' ? entry : undefined
+    if (call.claimed) return
+    call.approval = entry && statusOf(entry) === 'approved' ? entry : undefined
+    // A decision's own run spends last, so that a retry which overtakes it runs instead of asking again.
+    if (call.approval && !call.services.gate.transactional && !call.dryRun && !call.onApproval)
+      await this.#spend(call.approval)
+  }
+
+  async #spend(entry: ApprovalRecord, result?: ToolResult): Promise<void> {
+    const call = this.#call
+    const { gate } = call.services
+    const spent = await gate.spend(entry, call.origin.callId, this.#session, result)
+    if (!spent) throw AGAIN
+    if (!gate.transactional) call.claimed = { approval: spent, key: false }
   }
 
   /** Before a handler that is not pure. The policies' reads belong in its transaction, so they run again. */
@@ -117,8 +132,7 @@ export class Clearance {
 
   /** Before the commit: spends the approval that a pure call needs, or holds the call. */
   async settle(pure: boolean, result: ToolResult): Promise<void> {
-    const [call, session] = [this.#call, this.#session]
-    const { gate } = call.services
+    const call = this.#call
     if (call.judgement.rules.length === 0 && !call.onApproval) return this.#closeUnneeded()
     if (!pure) return
     call.trace?.enter('approval')
@@ -127,14 +141,7 @@ export class Clearance {
     if (!entry) return this.#askAgain(preview)
     if (call.claimed) return
     call.approval = entry
-    const spent = await gate.spend(
-      entry,
-      call.origin.callId,
-      session,
-      call.onApproval ? storedResult(call, result) : undefined,
-    )
-    if (!spent) throw AGAIN
-    if (!gate.transactional) call.claimed = { approval: spent, key: false }
+    await this.#spend(entry, call.onApproval ? storedResult(call, result) : undefined)
   }
 
   /** The call has come to be allowed as it is. Left open, its entry could be approved into a second execution. */

@@ -279,6 +279,28 @@ describe('with an outside backend', () => {
   const call = async (name = 'refund', args: object = ARGS) =>
     bodyOf(await executor.execute(name, args, { subject: rep }))
 
+  test('a retry spends its approval before the handler, and a failure leaves it spent', async () => {
+    policy.decide = () => HOLD
+    script = () => 1
+    const { approvalKey } = (await call('run')).error
+    await executor.approvals.approve(approvalKey, 'manager')
+    script = () => Promise.reject(new ToolError(entries.get(approvalKey).status))
+    expect([(await call('run')).error.message, entries.get(approvalKey).status]).toEqual([
+      'executed',
+      'failed',
+    ])
+  })
+
+  test('a stale retry asks again, and does not count as a run', async () => {
+    policy.decide = () => HOLD
+    const { approvalKey } = (await call()).error
+    await executor.approvals.approve(approvalKey, 'manager')
+    await app.sql('UPDATE invoice SET total = 1 WHERE id = 1')
+    expect((await call()).error.code).toBe('mcp.approval.pending')
+    expect(entries.get(approvalKey)).toMatchObject({ status: 'pending', stale: true, revision: 2 })
+    expect(entries.get(approvalKey).alreadyRan).toBeUndefined()
+  })
+
   test('a run whose commit fails is not reported as done', async () => {
     const { approvalKey } = (await call()).error
     await breakAudit("action = 'create'")
