@@ -75,3 +75,13 @@ test.each([
   ])
   await run('undo_changes', { call_id: result.callId })
 })
+
+test('an undo does not cut loose a row that was attached to the new value since', async () => {
+  const { callId } = await run('update_record', { object: 'watched', id: 2, changes: { code: 'z' } })
+  const later = await run('create_record', { object: 'watched', data: { id: 3, boss: 'z' } })
+  const before = await dump()
+  const { error } = await app.call(admin, 'undo_changes', { call_id: callId })
+  expect(error).toMatchObject({ code: 'replay.conflict', conflicts: [{ id: 2, reason: 'referenced' }] })
+  expect(await dump()).toEqual(before)
+  for (const id of [later.callId, callId]) await run('undo_changes', { call_id: id })
+})

@@ -1,4 +1,3 @@
-import { IS_ROW_SQL } from '../../audit/classify.ts'
 import type { RowImage } from '../../audit/event.ts'
 import { groupBy } from '../../catalog/group-by.ts'
 import type { Column, Grant } from '../../catalog/model.ts'
@@ -7,13 +6,13 @@ import { idOf, keyColumns, type RowChange, type Target, targetName, textsOf } fr
 import { type LockedRow, lockRows } from '../../data/locks.ts'
 import { deleteRows, insertRows, miscounted, updateRows } from '../../data/row-writes.ts'
 import type { Session } from '../../data/session.ts'
-import { arrayText } from '../../db/sql.ts'
 import { rowIdOf } from '../records.ts'
 import { fieldsShownBy } from '../row-sight.ts'
 import { Followers } from './followers.ts'
 import { reverseKeyless } from './keyless.ts'
 import { type Batch, byShape, changedColumns } from './order.ts'
 import { authorize } from './permission.ts'
+import { setByTriggers } from './trigger-columns.ts'
 
 /** A recorded change, with its row as it is now. */
 interface Step {
@@ -123,16 +122,18 @@ export class Reversal {
       if (conflicting.length > 0) this.#conflict(change, 'changed', conflicting, grants)
       // A stamp that a later write has moved stays.
       const columns = changed.filter((column) => !moved.includes(column))
-      return conflicting.length === 0 && columns.length > 0 ? [{ columns, row, before: change.before! }] : []
+      return conflicting.length === 0 && columns.length > 0 ? [{ columns, change, row, grants }] : []
     })
     for (const group of groupBy(writes, ({ columns }) => columns.map(({ sql }) => sql).join()).values()) {
       const [{ columns }] = group
-      const inputs = group.map(({ row, before }) => ({
+      const inputs = group.map(({ row, change }) => ({
         key: textsOf(keyColumns(target), row.image),
-        values: textsOf(columns, before),
+        values: textsOf(columns, change.before!),
       }))
+      const earlier = this.#session.changes.length
       const written = await updateRows(this.#session, target, { columns, stamps: [] }, inputs)
       if (written.includes(undefined)) throw miscounted(this.#session, target)
+      this.#refuseToDetach(target, group, this.#session.changes.slice(earlier).filter(losesLink))
     }
   }
 
@@ -142,7 +143,8 @@ export class Reversal {
       const moved = differing(columns, step.row.image, step.change.after!)
       return moved.length > 0 ? [{ step, moved }] : []
     })
-    const byTriggers = await this.#setByTriggers(
+    const byTriggers = await setByTriggers(
+      this.#session,
       target,
       edited.map(({ step }) => step.row.image),
     )
@@ -160,29 +162,18 @@ export class Reversal {
       target,
       untouched.map(({ row }) => row),
     )
-    // Whatever a foreign key has taken along was attached since, by someone else.
-    const cascaded = changes.slice(earlier).filter(({ cascade }) => cascade)
-    if (cascaded.length === 0) return
-    const parents = untouched.filter(referencedBy(target, cascaded))
-    for (const { change } of parents.length > 0 ? parents : untouched) this.#conflict(change, 'referenced')
+    this.#refuseToDetach(
+      target,
+      untouched,
+      changes.slice(earlier).filter(({ cascade }) => cascade),
+    )
   }
 
-  /** The columns that recorded updates of these rows changed without writing them, or that an undo could not put back. */
-  async #setByTriggers(target: Target, images: readonly RowImage[]): Promise<Set<string>> {
-    if (images.length === 0 || !target.table.hasTriggers) return new Set()
-    const { db } = this.#session.runtime
-    const rows = await this.#session.query<{ name: string }>(
-      `SELECT name FROM (
-         SELECT action, call_id, changes, after,
-           coalesce(before, lag(before) OVER (PARTITION BY object_id ORDER BY id)) AS before
-         FROM ${db.table('audit')} WHERE object = $1 AND object_id = ANY ($2::text[]) AND ${IS_ROW_SQL}
-       ) events, jsonb_object_keys(after) name
-       WHERE before->name <> after->name
-         AND (action = 'update' OR EXISTS (SELECT FROM ${db.table('undone')} WHERE undone_by = events.call_id))
-       GROUP BY name HAVING NOT bool_or(action = 'update' AND changes ? name)`,
-      [targetName(target), arrayText(images.map((image) => rowIdOf(target, image) ?? null))],
-    )
-    return new Set(rows.map(({ name }) => name))
+  /** Whatever a foreign key has deleted or cut loose was attached since, by someone else. */
+  #refuseToDetach(target: Target, steps: readonly Present[], detached: readonly RowChange[]): void {
+    if (detached.length === 0) return
+    const parents = steps.filter(referencedBy(target, detached))
+    for (const { change } of parents.length > 0 ? parents : steps) this.#conflict(change, 'referenced')
   }
 }
 
@@ -201,6 +192,12 @@ function differing(columns: readonly Column[], one: RowImage, other: RowImage): 
 
 function isStamp({ object }: Target, column: Column): boolean {
   return [...(object?.fields.values() ?? [])].some((field) => field.column === column && field.stamp)
+}
+
+/** Whether an update's cascade cleared the row's link, rather than have it follow. */
+function losesLink({ table, cascade, written }: RowChange): boolean {
+  const keys = table.references.filter(({ columns }) => columns.some(({ name }) => written.includes(name)))
+  return cascade === true && keys.some(({ onUpdate }) => onUpdate.startsWith('set'))
 }
 
 function referencedBy({ table }: Target, children: readonly RowChange[]): (step: Present) => boolean {
