@@ -299,3 +299,10 @@ test('a file that cannot be read stops the run before anything is written', asyn
   expect(readdirSync(join(dir, 'objects'))).toEqual(['customer'])
   expect(readFileSync(fileOf(dir, 'customer'), 'utf8')).toBe('{ "half')
 })
+
+test('a second run names an option whose label was renamed', async () => {
+  const { dir } = await run(`CREATE TYPE mood AS ENUM ('calm'); CREATE TABLE pet (id integer, mood mood)`)
+  await opened.db.script(`ALTER TYPE mood RENAME VALUE 'calm' TO 'still'`)
+  const { objects } = await introspect(opened.db, dir, EVERYTHING)
+  expect(objects[0].notes).toContain('remove calm from the options of mood: its type has no such value')
+})

@@ -15,14 +15,15 @@ import { decodeFile } from '../files/jsonc.ts'
 import { groupBy } from '../group-by.ts'
 import { namesTable } from '../layout.ts'
 import { readObjectFiles } from '../object-files.ts'
-import { isWritable, labelOf, type PhysicalTable } from '../physical/model.ts'
+import { labelOf, type PhysicalTable } from '../physical/model.ts'
 import type { RelationRow } from '../physical/queries.ts'
 import { readPhysicalSchema } from '../physical/read.ts'
-import { looksSecret, stampFinder } from './conventions.ts'
+import { stampFinder } from './conventions.ts'
 import { describeObject, type Subject, type Survey, subjectOf } from './describe-table.ts'
 import { formatObjectFile, JsonText } from './json-text.ts'
 import { mergeInto } from './merge.ts'
 import { nameObject } from './names.ts'
+import { notesOnColumns, notesOnLostOptions, notesOnTable } from './notes.ts'
 import {
   checkSelection,
   mayBeObject,
@@ -139,38 +140,10 @@ function update(subject: Subject, file: ObjectFile, survey: Survey): Planned {
       ...changes,
       ...notesOnColumns(subject, survey),
       ...gone.map(({ name }) => `kept ${name}, though the table has no such column`),
+      ...notesOnLostOptions(file, subject),
     ],
     text: json.text,
   }
-}
-
-function notesOnTable({ table, key }: Subject, { references, subjects }: Survey): string[] {
-  const notes: string[] = []
-  if (!isWritable(table)) notes.push('read-only: it is a view')
-  else if (key.length === 0) notes.push('read-only: it has no key')
-  if (table.columns.some((column) => key.includes(column.name) && looksSecret(table, column))) {
-    notes.push('granted to nobody: its key looks like a secret')
-  }
-  for (const { columns, parent, lifted } of references.get(table) ?? []) {
-    const from = columns.join(', ')
-    if (columns.length > 1) notes.push(`no relation for (${from}): a relation has one field`)
-    else if (!subjects.has(parent)) notes.push(`no relation for ${from}: ${labelOf(parent)} is no object`)
-    else if (lifted) notes.push(`lifted the foreign key on ${from} from its partitions`)
-  }
-  return notes
-}
-
-function notesOnColumns({ table, key, file, fieldNames }: Subject, { stampOf }: Survey): string[] {
-  return table.columns.flatMap((column) => {
-    const name = fieldNames.get(column.name)
-    if (name === undefined || file?.fields.some((field) => field.name === name)) return []
-    if (looksSecret(table, column) && !key.includes(column.name)) {
-      return `excluded ${name} and omitted it from the audit: it looks like a secret`
-    }
-    const stamp = isWritable(table) && stampOf(table, column)
-    if (stamp) return `stamps ${name} on ${stamp}`
-    return name === column.name ? [] : `column "${column.name}" is the field ${name}`
-  })
 }
 
 /** By a rename, so that neither a crash nor a watching server meets half a file. */
