@@ -109,12 +109,9 @@ function measureOutput(resolve: Resolve, measure: Measure): Output {
   if (op === 'count_distinct')
     return { name, sql: `count(DISTINCT ${comparableSql(type, sql)})`, decode: Number }
   if (op === 'min' || op === 'max') {
-    // Of the types that extensions bring, only `citext` has a minimum of its own.
-    const own =
-      type.ordered && !['uuid', 'boolean'].includes(type.kind) && !(type.offPath && type.kind === 'other')
-    const extreme = own
-      ? `${type.offPath ? `${type.offPath}.` : ''}${op}(${sql}::${type.sql})`
-      : `${op}(${sql}::text)`
+    const own = type.ordered && type.kind !== 'uuid' && type.kind !== 'boolean'
+    const schema = type.offPath ? `${type.offPath}.` : ''
+    const extreme = own ? `${schema}${op}(${sql}::${type.sql})` : `${op}(${sql}::text)`
     return { name, sql: extreme, type, decode: (text) => type.decode(text) }
   }
   if (!SUMMABLE.includes(type.kind))

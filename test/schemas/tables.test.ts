@@ -172,42 +172,49 @@ describe('a relation between unlike types', () => {
   })
 })
 
-test.skipIf(!onPostgres)('the types of extensions are filtered, sorted and paged by', async () => {
-  const values = {
-    hstore: ['b=>1', 'a=>2, c=>NULL', ''],
-    'hstore[]': ['{"b=>1"}', '{}', '{"a=>1"}'],
-    citext: ['b', 'A', 'a'],
-    ltree: ['a.b', 'a', 'b'],
-    cube: ['(1,2)', '(0)', '(3),(4)'],
-    seg: ['1..2', '0', '5'],
-    isbn13: ['978-0-393-04002-9', '978-3-16-148410-0', '978-0-306-40615-7'],
-  }
-  const columns = Object.keys(values).map((type, at) => `c${at} ${type}`)
-  const rows = [0, 1, 2, 0, 3].map(
-    (row) => `(DEFAULT, ${Object.values(values).map((texts) => (row < 3 ? `'${texts[row]}'` : 'NULL'))})`,
-  )
-  const sample = await startIntrospected(`
-    ${['hstore', 'citext', 'ltree', 'cube', 'seg', 'isn'].map((name) => `CREATE EXTENSION ${name};`).join('')}
-    CREATE TABLE sample (id serial PRIMARY KEY, ${columns}); INSERT INTO sample VALUES ${rows}`)
-  onTestFinished(sample.close)
-  const search = (query) => sample.call(admin, 'search_records', { object: 'sample', ...query })
-  for (const [at, type] of Object.keys(values).entries()) {
-    const field = `c${at}`
-    for (const dir of ['asc', 'desc']) {
-      const sort = [{ field, dir }]
-      const paged: any[] = []
-      let page: any = {}
-      do {
-        page = await search({ sort, limit: 1, cursor: page.nextCursor })
-        paged.push(...(page.rows ?? [page]))
-      } while (page.nextCursor)
-      expect.soft(paged, `${type} ${dir}`).toEqual((await search({ sort })).rows)
+test.skipIf(!onPostgres).each(['public', 'aside'])(
+  'the types of extensions in %s are queried by',
+  async (schema) => {
+    const values = {
+      hstore: ['b=>1', 'a=>2, c=>NULL', ''],
+      'hstore[]': ['{"b=>1"}', '{}', '{"a=>1"}'],
+      citext: ['b', 'A', 'a'],
+      ltree: ['a.b', 'a', 'b'],
+      cube: ['(1,2)', '(0)', '(3),(4)'],
+      seg: ['1..2', '0', '5'],
+      isbn13: ['978-0-393-04002-9', '978-3-16-148410-0', '978-0-306-40615-7'],
     }
-    const value = values[type][0]
-    const same = await search({ filter: { [field]: { in: [value], gte: value, eq: value } }, fields: ['id'] })
-    expect.soft(same, type).toEqual({ rows: [{ id: 1 }, { id: 4 }] })
-  }
-})
+    const columns = Object.keys(values).map((type, at) => `c${at} ${schema}.${type}`)
+    const rows = [0, 1, 2, 0, 3].map(
+      (row) => `(DEFAULT, ${Object.values(values).map((texts) => (row < 3 ? `'${texts[row]}'` : 'NULL'))})`,
+    )
+    const sample = await startIntrospected(`
+    CREATE SCHEMA aside;
+    ${['hstore', 'citext', 'ltree', 'cube', 'seg', 'isn'].map((name) => `CREATE EXTENSION ${name} SCHEMA ${schema};`).join('')}
+    CREATE TABLE sample (id serial PRIMARY KEY, ${columns}); INSERT INTO sample VALUES ${rows}`)
+    onTestFinished(sample.close)
+    const search = (query) => sample.call(admin, 'search_records', { object: 'sample', ...query })
+    for (const [at, type] of Object.keys(values).entries()) {
+      const field = `c${at}`
+      for (const dir of ['asc', 'desc']) {
+        const sort = [{ field, dir }]
+        const paged: any[] = []
+        let page: any = {}
+        do {
+          page = await search({ sort, limit: 1, cursor: page.nextCursor })
+          paged.push(...(page.rows ?? [page]))
+        } while (page.nextCursor)
+        expect.soft(paged, `${type} ${dir}`).toEqual((await search({ sort })).rows)
+      }
+      const value = values[type][0]
+      const same = await search({
+        filter: { [field]: { in: [value], gte: value, eq: value } },
+        fields: ['id'],
+      })
+      expect.soft(same, type).toEqual({ rows: [{ id: 1 }, { id: 4 }] })
+    }
+  },
+)
 
 test('real and money are summed as they read, and clashing collations are named', async () => {
   const shop = await startIntrospected(`
