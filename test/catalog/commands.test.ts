@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process'
-import { mkdirSync, readFileSync, symlinkSync } from 'node:fs'
+import { mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { open } from '../database/support.ts'
@@ -67,6 +67,25 @@ test('doctor finds drift and missing indexes; introspect and its own advice cure
   expect((await run('introspect')).stdout).toContain('updated ticket (public.ticket)\n  added extra')
   const better = await run('doctor')
   expect([better.code, better.stdout]).toEqual([0, expect.stringContaining('Errors: 0. Warnings: 1.')])
+})
+
+test('introspect, then init, makes a sound project with no sample', async () => {
+  const { cwd, run, script } = await project({})
+  await script('CREATE TABLE album (id integer PRIMARY KEY); INSERT INTO album VALUES (7)')
+  expect((await run('introspect')).stdout).toContain('Next: weave init')
+  expect((await run('init')).stdout).toContain('Next: weave dev')
+  expect(readdirSync(join(cwd, 'objects'))).toEqual(['album'])
+  expect(await run('doctor')).toMatchObject({ code: 0 })
+  expect(await run('build')).toMatchObject({ code: 0 })
+  const found = await run('call', 'search_records', '--as', 'admin', '--args', '{"object":"album"}')
+  expect([JSON.parse(found.stdout), found.stderr]).toEqual([{ rows: [{ id: 7 }] }, ''])
+})
+
+test('introspect names an object that has no table, whichever tables it reads', async () => {
+  const { run, script } = await project()
+  await script('CREATE TABLE customer (id integer PRIMARY KEY); CREATE TABLE album (id integer PRIMARY KEY)')
+  const { stdout } = await run('introspect', '--include', 'album')
+  expect(stdout.match(/kept \w+, which has no table/g)).toEqual(['kept ticket, which has no table'])
 })
 
 test('doctor checks the tools, and the tool names in policies and grants', async () => {

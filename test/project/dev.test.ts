@@ -34,6 +34,7 @@ test('it prints the MCP address and a sign-in link, but no key', () => {
   expect(server.url).toMatch(/^http:\/\/127\.0\.0\.1:/)
   expect(server.output.stdout).toContain(`${server.url}/mcp`)
   expect(server.output.stdout).toMatch(/\/console\/#\/sign-in\/\S+ \(signs in once, as admin\)/)
+  expect(server.output.stdout).toContain(`weave mcp:config --port ${new URL(server.url).port}`)
   expect(server.output.stdout).not.toContain(project.keys.WEAVE_ADMIN_KEY)
 })
 

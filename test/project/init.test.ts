@@ -50,6 +50,12 @@ test.each([
   expect(readEnvFile(cwd)).toMatchObject({ WEAVE_AGENT_KEY: key, WEAVE_ADMIN_KEY: key, OTHER: '1' })
 })
 
+test('with a PostgreSQL URL, init says that the sample needs its table', async () => {
+  const cwd = createProject()
+  const { stdout } = await weave(['init'], { cwd, env: { DATABASE_URL: 'postgres://app@localhost/shop' } })
+  expect(stdout).toMatch(/Next: weave migrate.*then weave dev/)
+})
+
 test('a build does not delete one of its own sources', async () => {
   const source = 'export const answer = 42'
   const project = await newProject(

@@ -46,6 +46,8 @@ export interface IntrospectedObject {
 export interface Introspection {
   readonly objects: readonly IntrospectedObject[]
   readonly skipped: readonly { readonly table: string; readonly reason: string }[]
+  /** The names of objects whose table this database does not have. */
+  readonly tableless: readonly string[]
 }
 
 type Planned = IntrospectedObject & { readonly text: string }
@@ -92,6 +94,9 @@ export async function introspect(
   return {
     objects: planned.map(({ text: _text, ...object }) => object),
     skipped: [...reasons].flatMap(([table, reason]) => (reason ? { table, reason } : [])),
+    tableless: files
+      .filter((file) => !relations.some((relation) => namesTable(file, relation)))
+      .map(({ name }) => name),
   }
 }
 

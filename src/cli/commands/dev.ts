@@ -35,7 +35,8 @@ export const commands = [
         const consoleLine = await describeConsole(dev.current(), baseUrlOf(address))
         announce(terminal, dev.current().settings, address)
         if (consoleLine) terminal.print(`  Console  ${consoleLine}`)
-        terminal.print('Watching for edits. `weave mcp:config` prints the settings for an MCP host.')
+        const port = options.port === undefined ? '' : ` --port ${address.port}`
+        terminal.print(`Watching for edits. \`weave mcp:config${port}\` prints the settings for an MCP host.`)
         await reloadOnEdits(dev, watcher, terminal)
       } finally {
         server.close()

@@ -2,17 +2,17 @@ import { randomBytes } from 'node:crypto'
 import { appendFileSync, existsSync, mkdirSync } from 'node:fs'
 import { basename, join, resolve, sep } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { readObjectFiles } from '../../catalog/object-files.ts'
 import { CommandError, defineCommand } from '../command.ts'
 import { findConfigFile, readEnvFile, readUserFile } from '../../config/project-files.ts'
 import { fromTemplate, writeFile } from '../write-files.ts'
 
+// The object is last, so that a run which failed before it still counts as having none.
+const SAMPLE = ['README.md', 'tools/complete_task.ts', 'objects/task/schema.json']
 const FILES = [
-  'objects/task/schema.json',
-  'tools/complete_task.ts',
   'policies/approve-deletes.ts',
   'package.json',
   'tsconfig.json',
-  'README.md',
   // Last, so that a run which failed can be repeated.
   'weavekit.config.ts',
 ]
@@ -25,7 +25,7 @@ export const commands = [
     summary: 'Start a project with one object, one tool and one policy. No file is overwritten.',
     args: { folder: { help: 'where to put it (default: the current folder)', optional: true } },
     needs: 'nothing',
-    run({ args, terminal }) {
+    async run({ args, terminal }) {
       const root = resolve(args.folder ?? '.')
       const config = findConfigFile(root)
       if (config)
@@ -38,13 +38,19 @@ export const commands = [
         __PROJECT__: packageName(root),
         __TOOLWEAVE__: JSON.stringify(`file:${ownFolder()}`).slice(1, -1),
       }
-      for (const name of FILES) {
+      // Beside a user's own objects, the sample would ask for a table in their database.
+      const hasObjects = (await readObjectFiles(root, [])).length > 0
+      if (hasObjects) writeFile(join(root, 'tools/.gitkeep'), '', { flag: 'a' })
+      for (const name of hasObjects ? FILES : [...SAMPLE, ...FILES]) {
         const exists = existsSync(join(root, name))
         if (!exists) writeFile(join(root, name), fromTemplate(`project/${name}`, values), { flag: 'wx' })
         terminal.print(`  ${exists ? 'kept   ' : 'created'}  ${name}`)
       }
       terminal.print(`  The keys ${KEYS.join(' and ')} are in .env, which git ignores.`)
-      terminal.print(`\nNext${args.folder ? `, in ${args.folder}` : ''}: weave dev`)
+      const url = process.env.DATABASE_URL ?? readEnvFile(root).DATABASE_URL
+      const lacksTable = !hasObjects && url?.startsWith('postgres')
+      const next = lacksTable ? "weave migrate, which adds the sample's table to DATABASE_URL, then " : ''
+      terminal.print(`\nNext${args.folder ? `, in ${args.folder}` : ''}: ${next}weave dev`)
     },
   }),
 ]

@@ -2,7 +2,7 @@ import { type Introspection, introspect } from '../../catalog/introspect/introsp
 import { defineCommand, JSON_OPTION } from '../command.ts'
 import { escapeText } from '../render.ts'
 
-function report({ objects, skipped }: Introspection, dryRun: boolean): string[] {
+function report({ objects, skipped, tableless }: Introspection, dryRun: boolean): string[] {
   const count = (status: string) => `${objects.filter((object) => object.status === status).length} ${status}`
   const lines = [
     ...objects
@@ -12,6 +12,9 @@ function report({ objects, skipped }: Introspection, dryRun: boolean): string[] 
         ...notes.map((note) => `  ${note}`),
       ]),
     ...skipped.map(({ table, reason }) => `skipped ${table}: ${reason}`),
+    ...tableless.map(
+      (name) => `kept ${name}, which has no table here: remove it and its tools, or run \`weave migrate\``,
+    ),
   ]
   if (objects.length === 0) return [...lines, 'No table was found to write an object for.']
   lines.push(`${['created', 'updated', 'unchanged'].map(count).join(', ')}.`)
@@ -36,10 +39,12 @@ export const commands = [
       dryRun: { help: 'report what would be written' },
       json: JSON_OPTION,
     },
-    async run({ db, settings, options: { schema, include, exclude, dryRun, json }, terminal }) {
+    async run({ db, project, settings, options: { schema, include, exclude, dryRun, json }, terminal }) {
       const result = await introspect(db, settings.schemaDir, { schemas: schema, include, exclude, dryRun })
-      if (json) terminal.json(result)
-      else terminal.print(report(result, dryRun).map(escapeText).join('\n'))
+      if (json) return terminal.json(result)
+      terminal.print(report(result, dryRun).map(escapeText).join('\n'))
+      if (!project.configFile && !dryRun && result.objects.length > 0)
+        terminal.print('\nNext: weave init, which adds a config and keys')
     },
   }),
 ]
