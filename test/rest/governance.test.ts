@@ -211,6 +211,15 @@ describe('OpenAPI', () => {
     expect(Object.keys(schema.properties)).toEqual(['title', 'amount'])
   })
 
+  test("describes a tool's dry run as it is sent", async () => {
+    const { paths, components } = await documentOf('admin')
+    const { schema } = paths['/api/tools/update_record'].post.responses[200].content['application/json']
+    const valid = new Ajv2020({ strict: false }).compile({ ...schema, components })
+    const args = { object: 'ticket', id: 1, changes: { title: 'x' } }
+    const { body } = await send('admin', 'POST /api/tools/update_record?dry_run=true', args)
+    expect([valid(body), valid(JSON.parse(body.content[0].text))]).toEqual([true, false])
+  })
+
   test('describes the rows that are really sent', async () => {
     const valid = new Ajv2020({ strict: false, validateFormats: false }).compile(
       (await documentOf('admin')).components.schemas.ticket,

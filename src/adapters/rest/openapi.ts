@@ -22,6 +22,7 @@ interface Variant {
   readonly description?: string | undefined
   readonly body?: JsonSchema | undefined
   readonly result?: JsonSchema | undefined
+  readonly dryRun?: JsonSchema
 }
 
 const HEADERS = {
@@ -48,6 +49,12 @@ const DRY_RUN = objectOf({
   dryRun: { const: true },
   verdict: { enum: ['allow', 'hold', 'deny'] },
   changes: { type: 'array', items: { type: 'object' } },
+})
+
+const CONTENT = { type: 'array', items: { type: 'object' } }
+
+const TOOL_DRY_RUN = objectOf({
+  content: { ...CONTENT, description: 'One text block, which holds a toolweave.DryRun as JSON.' },
 })
 
 /** OpenAPI 3.1 for one caller: it names no object, field or tool that they cannot use. */
@@ -77,11 +84,9 @@ export function describeApi({ prefix, tools, objects, routes }: Surface): JsonOb
     }
   }
   for (const tool of tools) {
-    const result = {
-      type: 'object',
-      properties: { content: { type: 'array' }, structuredContent: tool.outputSchema },
-    }
-    add(routes.perTool, { name: tool.name, description: tool.description, result }, tool)
+    const { name, description, outputSchema } = tool
+    const result = objectOf({ content: CONTENT, structuredContent: outputSchema }, ['content'])
+    add(routes.perTool, { name, description, result, dryRun: TOOL_DRY_RUN }, tool)
   }
   for (const route of routes.fixed) add(route, {})
 
@@ -134,7 +139,7 @@ function objectVariants(object: ObjectSurface): Readonly<Record<string, Variant 
 
 function operation(route: Route, path: string, variant: Variant, tool: Tool | undefined): JsonObject {
   const { status = 200 } = route
-  const { name, description, result = { type: 'object' } } = variant
+  const { name, description, result = { type: 'object' }, dryRun = schemaRef('toolweave.DryRun') } = variant
   const members =
     typeof route.body === 'object' && Object.keys(route.body).length > 0 ? route.body : undefined
   const whole = route.body === 'arguments' ? tool?.inputSchema : variant.body
@@ -149,7 +154,6 @@ function operation(route: Route, path: string, variant: Variant, tool: Tool | un
     default: { $ref: '#/components/responses/Error' },
   }
   if (route.query?.dry_run) {
-    const dryRun = schemaRef('toolweave.DryRun')
     responses[200] =
       status === 200
         ? response('Done, or a dry run.', { anyOf: [result, dryRun] })
