@@ -57,6 +57,9 @@ export async function request<T>(
   try {
     response = await fetch(prepared)
     answer = await response.json()
+    if (response.ok) return answer
+    // A gateway that cannot reach the server answers in a shape of its own.
+    if (!answer.error.code) throw new Error('Not an answer of the engine')
   } catch {
     const hint =
       method === 'GET'
@@ -64,8 +67,7 @@ export async function request<T>(
         : 'It may still have gone through. Check before you repeat it.'
     throw new ApiError({ code: 'network', message: 'The server did not answer.', hint })
   }
-  if (!response.ok) throw new ApiError(answer.error)
-  return answer
+  throw new ApiError(answer.error)
 }
 
 export function queryString(query: QueryValues = {}): string {

@@ -46,6 +46,9 @@ export function readForm(event: Event): Record<string, string | undefined> {
   )
 }
 
+/** Without a `max`, browsers take years of six digits, which are no date to `Date` or the API. */
+export const TIME_INPUT = { type: 'datetime-local', max: '9999-12-31T23:59' } as const
+
 /** An instant as a `datetime-local` input holds it: the reader's wall-clock time, to the second. */
 export function toLocalInput(iso: string | undefined): string | undefined {
   const time = new Date(iso ?? '')

@@ -37,6 +37,22 @@ export const tests = {
     await see(page, 'Done')
   },
 
+  async 'a mistyped year is marked in the filters'({ open }) {
+    const from = (await open('#/activity')).getByLabel('From', { exact: true })
+    await from.fill('20271-01-02T10:00')
+    assert.equal(await from.evaluate((input) => input.validity.rangeOverflow), true)
+  },
+
+  async "a gateway's own error is told as no answer"({ open }) {
+    const page = await open('#/activity')
+    await see(page, 'Allowed')
+    await page.route('**/api/audit?*', (route) =>
+      route.fulfill({ status: 502, json: { message: 'Bad gateway' } }),
+    )
+    await page.getByRole('link', { name: 'Week' }).click()
+    await see(page, 'The server did not answer.')
+  },
+
   async 'a long list continues'({ desk, open }) {
     await desk.addShipments(await desk.newOrder(), 55)
     const page = await open('#/activity?object=shipment&show=row')

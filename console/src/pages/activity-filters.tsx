@@ -3,7 +3,7 @@ import { queryString } from '../api.ts'
 import { Icon } from '../components/icon.tsx'
 import { OUTCOMES } from '../components/outcome.tsx'
 import { Labelled } from '../components/page.tsx'
-import { fromLocalInput, readForm, toLocalInput } from '../format.ts'
+import { fromLocalInput, readForm, TIME_INPUT, toLocalInput } from '../format.ts'
 import type { Place } from '../router.ts'
 
 const NAMES = { actor: 'Actor', subject: 'Subject', tool: 'Tool', object: 'Object' }
@@ -70,10 +70,10 @@ export function ActivityFilters({ query }: { readonly query: Place['query'] }) {
           </Labelled>
         ))}
         <Labelled label="From">
-          <input name="from" type="datetime-local" defaultValue={toLocalInput(query.from)?.slice(0, 16)} />
+          <input name="from" {...TIME_INPUT} defaultValue={toLocalInput(query.from)?.slice(0, 16)} />
         </Labelled>
         <Labelled label="To">
-          <input name="to" type="datetime-local" defaultValue={toLocalInput(query.to)?.slice(0, 16)} />
+          <input name="to" {...TIME_INPUT} defaultValue={toLocalInput(query.to)?.slice(0, 16)} />
         </Labelled>
         <div class="actions">
           {active > 0 && (

@@ -9,7 +9,7 @@ import { Await, Empty, PagedList } from '../components/states.tsx'
 import { Text } from '../components/text.tsx'
 import { Fields } from '../components/value.tsx'
 import { isRowEvent, toChange } from '../events.ts'
-import { fromLocalInput, fullTime, readForm, toLocalInput } from '../format.ts'
+import { fromLocalInput, fullTime, readForm, TIME_INPUT, toLocalInput } from '../format.ts'
 import { useLoad, usePages } from '../loading.ts'
 import { useSession } from '../session.ts'
 
@@ -38,7 +38,7 @@ export function RecordPage({ object, id, at }: RecordProps) {
             onSubmit={(event) => location.assign(hrefAt(fromLocalInput(readForm(event).at)))}
           >
             <Labelled label="Go to a time">
-              <input name="at" type="datetime-local" step={1} defaultValue={toLocalInput(at)} required />
+              <input name="at" {...TIME_INPUT} step={1} defaultValue={toLocalInput(at)} required />
             </Labelled>
             <button type="submit" class="button">
               Show
