@@ -2,11 +2,20 @@ import { matchedGrants, matchesSql } from '../access/scope.ts'
 import type { View } from '../access/view.ts'
 import type { Viewer } from '../access/viewer.ts'
 import type { RowImage } from '../audit/event.ts'
-import type { DataObject, Grant, Table } from '../catalog/model.ts'
+import type { DataObject, Field, Grant, Table } from '../catalog/model.ts'
 import type { Change } from '../contract/data.ts'
 import type { Queryable } from '../db/database.ts'
 import { quoteText } from '../db/sql.ts'
-import { decodeGranted, idOf, objectsOver, type RowChange, targetName } from './images.ts'
+import {
+  decodeFields,
+  idOf,
+  keyColumns,
+  objectIdOf,
+  objectsOver,
+  type RowChange,
+  targetName,
+  textsOf,
+} from './images.ts'
 import { omittedColumns } from './row-events.ts'
 import { SingleStatement } from './statements.ts'
 
@@ -96,13 +105,14 @@ export interface ShownChange {
 /**
  * Changes as a viewer may see them. Each image is judged as it is, and one that is out of scope shrinks to its
  * key. A row of a table that is no object has no grants: it shows only as an operation on that table, and only
- * if `namesTables` is set and the change that caused it shows.
+ * if `namesTables` is set and the change that caused it shows. Changes that are `pending` are not allowed yet, so
+ * they show no more of a row than the viewer reads of it as it is stored.
  */
 export async function showChanges(
   db: Queryable,
   viewer: Viewer,
   made: readonly RowChange[],
-  namesTables = false,
+  { namesTables, pending }: { readonly namesTables: boolean; readonly pending: boolean },
 ): Promise<ShownChange[]> {
   const { profile } = viewer
   // A cascade is recorded under the first object over its table, which need not be the one that the viewer reads.
@@ -125,6 +135,7 @@ export async function showChanges(
       readers.set(image, matched[index]?.filter(({ read }) => read) ?? [])
   }
 
+  const storedImage = storedImages()
   let causeShows = false
   return changes.map((change): ShownChange => {
     const { operation, object, before, after, written } = change
@@ -136,22 +147,44 @@ export async function showChanges(
       const shows = namesTables && causeShows
       return { change: shows ? shown(null, null, null) : undefined, whole: shows }
     }
-    const sides = [before, after].filter((image) => image !== null).map((image) => readers.get(image) ?? [])
-    const shows = sides.some((grants) => grants.length > 0)
+    const stored = pending ? storedImage(change) : null
+    const judgesOf = (image: RowImage) => [image, stored ?? image].map((each) => readers.get(each) ?? [])
+    const inScope = (image: RowImage) => judgesOf(image).every((grants) => grants.length > 0)
+    const fieldsOf = (image: RowImage) => {
+      const judges = judgesOf(image)
+      const shows = (field: Field) => judges.every((grants) => grants.some(({ fields }) => fields.has(field)))
+      return [...object.fields.values()].filter((field) => object.key.includes(field) || shows(field))
+    }
+    const sides = [before, after].filter((image) => image !== null)
+    const shows = sides.some(inScope)
     if (!change.cascade) causeShows = shows
     if (!shows) return { change: undefined, whole: false }
-    const decode = (image: RowImage | null) => image && decodeGranted(object, readers.get(image) ?? [], image)
+    const decode = (image: RowImage | null) => image && decodeFields(fieldsOf(image), image)
     const writtenFields = [...object.fields.values()].filter(
       ({ column, omitFromAudit, stamp }) =>
         (operation === 'delete' || written.includes(column.name)) && !omitFromAudit && !stamp,
     )
-    const seesAll = (grants: readonly Grant[]) =>
-      grants.length > 0 && writtenFields.every((field) => grants.some(({ fields }) => fields.has(field)))
+    const seesAll = (image: RowImage) => {
+      const fields = fieldsOf(image)
+      return inScope(image) && writtenFields.every((field) => fields.includes(field))
+    }
     return {
       change: shown(idOf(change, before ?? after ?? {}), decode(before), decode(after)),
       whole: sides.every(seesAll),
     }
   })
+}
+
+/** Asked about each change in order, gives its row as the first change found it: null for a new row. */
+function storedImages(): (change: RowChange) => RowImage | null {
+  const first = new Map<string, RowImage | null>()
+  return (change) => {
+    const { table, before, after } = change
+    const id = objectIdOf(textsOf(keyColumns(change), before ?? after ?? {}))
+    const row = `${table.label} ${id}`
+    if (id === undefined || !first.has(row)) first.set(row, before)
+    return first.get(row) ?? null
+  }
 }
 
 /** What a list of changes cannot show. Names only the objects that are `visible`. */

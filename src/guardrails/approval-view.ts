@@ -92,8 +92,16 @@ function withoutHiddenGuards(viewer: Viewer, tool: string, args: JsonObject): Js
     }
     return { ...update, if_match: Object.fromEntries(Object.entries(update.if_match).filter(shows)) }
   }
-  if (tool === 'batch_records') return { ...args, operations: (args.operations as JsonObject[]).map(strip) }
+  // A redacted entry has no arguments.
+  if (tool === 'batch_records' && Array.isArray(args.operations))
+    return { ...args, operations: args.operations.map(strip) }
   return tool === 'update_record' ? strip(args) : args
+}
+
+/** Arguments, and the words of policies and approvers, may quote any value of the preview. */
+function withoutQuotes({ decisionReason: _words, ...approval }: Approval): Approval {
+  const rules = approval.rules.map(({ reason: _reason, label: _label, ...rule }) => rule)
+  return { ...approval, args: {}, rules, reason: reasonOf({ rules }) }
 }
 
 /** An entry that concerns a network caller, through that caller's own grants. */
@@ -107,7 +115,7 @@ export async function approvalFor(
   const party = isParty(caller, entry)
   const changes = preview ? changesOf(runtime.catalog, preview) : []
   const viewer = runtime.viewers(caller.subject)
-  const shown = await showChanges(runtime.db, viewer, changes, !party)
+  const shown = await showChanges(runtime.db, viewer, changes, { namesTables: !party, pending: true })
   const seesAll = shown.every((row) => row.whole) && changes.length === (preview?.changes.length ?? 0)
   const readable = !party || hasScope(caller, 'records:read')
   const visible = readable ? shown.flatMap(({ change }) => change ?? []) : []
@@ -115,14 +123,10 @@ export async function approvalFor(
     obstacle(runtime, caller, entry) ??
     (seesAll ? undefined : 'This request changes rows or fields that this identity may not read.')
   const { id, roles, tenantId } = entry.subject
+  const args = party ? whole.args : withoutHiddenGuards(viewer, entry.tool, whole.args)
   return {
-    ...whole,
+    ...(party || (seesAll && !whole.abridged) ? { ...whole, args } : withoutQuotes(whole)),
     subject: { id, roles, ...(tenantId !== undefined && { tenantId }) },
-    args: party
-      ? whole.args
-      : seesAll && !whole.abridged
-        ? withoutHiddenGuards(viewer, entry.tool, whole.args)
-        : {},
     preview: preview && maskChanges(runtime.catalog, visible, party ? mask : undefined),
     jobs: seesAll && !party ? whole.jobs : whole.jobs.map(({ job }) => ({ job, payload: null })),
     warnings: blindSpots(changes, (name) => visible.some(({ object }) => object === name)),

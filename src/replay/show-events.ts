@@ -40,11 +40,11 @@ export async function showEvents(
     const { object, objectId, meta, callId } = event
     if (!isRowEvent(event)) {
       const blind = blindness.get(event)
-      if (blind) return showCall(viewer, event, blind, sights.has(event) || inSight.has(callId))
+      if (blind) return showCall(viewer, event, blind, inSight.get(callId) ?? sights.has(event))
       return masked({ object, objectId, meta }, meta?.mask)
     }
     // A table that is no object has no grants, so only the fact of its change can show.
-    if (!isOfObject(event)) return inSight.has(callId) ? { object, meta } : undefined
+    if (!isOfObject(event)) return inSight.get(callId) ? { object, meta } : undefined
     const sight = sights.get(event)
     return sight && masked(showRowEvent(event, sight), isOwn(event) && masks.get(callId))
   }
@@ -69,22 +69,25 @@ export async function showEvents(
   })
 }
 
-/** The calls, among those of `events`, that changed rows of objects and only rows that the viewer reads. */
+/**
+ * For each call of `events` that wrote rows of objects, whether the viewer read all of those, before and after.
+ * Cascades do not count: no argument speaks of them, and the answer would tell of hidden ones.
+ */
 async function callsInSight(
   db: Source,
   viewer: Viewer,
   events: readonly StoredEvent[],
-): Promise<Set<string>> {
+): Promise<Map<string, boolean>> {
   const { objects } = viewer.profile.rules.catalog
   const callIds = events.map((event) => event.callId)
   const found = await readCalls(db, callIds, { where: IS_ROW_SQL, limit: MAX_JUDGED_ROWS + 1 })
-  if (found.length > MAX_JUDGED_ROWS) return new Set()
-  const rows = found.filter((event) => objects.has(event.object ?? ''))
+  if (found.length > MAX_JUDGED_ROWS) return new Map(callIds.map((callId) => [callId, false]))
+  const rows = found.filter((event) => objects.has(event.object ?? '') && !event.meta?.cascade)
   const sights = await judgeRows(db, viewer, rows)
-  const inSight = new Set(rows.map((event) => event.callId))
+  const inSight = new Map(rows.map((event) => [event.callId, true]))
   for (const event of rows) {
     const sight = sights.get(event)
-    if (!sight?.before.length || !sight.after.length) inSight.delete(event.callId)
+    if (!sight?.before.length || !sight.after.length) inSight.set(event.callId, false)
   }
   return inSight
 }

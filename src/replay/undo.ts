@@ -20,7 +20,7 @@ export async function undoCalls(
   requireReplay(session.runtime)
   const { callIds, changes, jobs } = await selectCalls(session, request)
   await session.query('SET CONSTRAINTS ALL DEFERRED')
-  const reversal = new Reversal(session)
+  const reversal = new Reversal(session, changes)
   const batches = reversalOrder(changes)
   const asConflict = (suspects: readonly RowChange[]) => (error: unknown) => {
     const blocked = blockedConflict(suspects, error)

@@ -5,18 +5,28 @@ import type { Call } from './call.ts'
 import type { Work } from './context.ts'
 
 /** A tool's own scope lets its handler read, not its caller. A policy that failed might have masked something. */
-function mayRead({ caller, judgement }: Call): boolean {
-  return hasScope(caller, 'records:read') && !judgement.failed
+function whyWithheld({ caller, judgement }: Call): string | undefined {
+  if (!hasScope(caller, 'records:read'))
+    return 'The changes are not listed: that needs the scope "records:read".'
+  return judgement.failed ? 'The changes are not listed, since a policy failed.' : undefined
 }
 
-/** A call's changes as its own caller may see them, with what they do not show. */
-export async function changesForCaller({ call, session, warnings = [] }: Work) {
-  const { settings, catalog } = session.runtime
-  const oversees = hasAnyRole(call.caller.subject, [
+/**
+ * A call's changes as its own caller may see them, with what they do not show. `pending` ones were not allowed, and
+ * have been rolled back so that they widen no scope.
+ */
+export async function changesForCaller({ call, session, warnings = [] }: Work, pending = false) {
+  const withheld = whyWithheld(call)
+  if (withheld) return { changes: [], warnings: [...warnings, withheld] }
+  const { settings, catalog, db } = session.runtime
+  const namesTables = hasAnyRole(call.caller.subject, [
     ...settings.audit.readerRoles,
     ...settings.approvals.approverRoles,
   ])
-  const shown = mayRead(call) ? await showChanges(session, session.viewer, session.changes, oversees) : []
+  const shown = await showChanges(pending ? db : session, session.viewer, session.changes, {
+    namesTables,
+    pending,
+  })
   const changes = maskChanges(
     catalog,
     shown.flatMap(({ change }) => change ?? []),
@@ -34,7 +44,14 @@ export async function dryRunReport(work: Work, verdict: DryVerdict) {
   // A job's payload is the operator's, and may hold what the handler made of anything it read.
   const jobs = work.session.jobs.map(({ job, payload }) => ({
     job,
-    payload: mayRead(work.call) ? payload : null,
+    payload: whyWithheld(work.call) ? null : payload,
   }))
-  return { dryRun: true, ...verdict, ...(await changesForCaller(work)), ...(jobs.length > 0 && { jobs }) }
+  const pending = verdict.verdict !== 'allow'
+  if (pending) await work.session.rollback()
+  return {
+    dryRun: true,
+    ...verdict,
+    ...(await changesForCaller(work, pending)),
+    ...(jobs.length > 0 && { jobs }),
+  }
 }

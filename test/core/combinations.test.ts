@@ -129,7 +129,11 @@ describe('a dry run that a review denies', () => {
 test("a tool's own scope does not let a dry run show rows to a credential that may not read", async () => {
   script = (ctx) => note(ctx, 'n')
   const dryRun = (scopes) => app.call({ ...rep, scopes }, 'scoped', {}, { dryRun: true })
-  expect(await dryRun(['notes'])).toMatchObject({ verdict: 'allow', changes: [] })
+  expect(await dryRun(['notes'])).toMatchObject({
+    verdict: 'allow',
+    changes: [],
+    warnings: [expect.stringContaining('records:read')],
+  })
   expect((await dryRun(['notes', 'records:read'])).changes).toHaveLength(1)
 })
 

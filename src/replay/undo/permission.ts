@@ -1,7 +1,7 @@
 import { readScopeSql } from '../../access/scope.ts'
 import { covers, type View, writersOf } from '../../access/view.ts'
 import type { RowImage } from '../../audit/event.ts'
-import type { Field, Grant } from '../../catalog/model.ts'
+import type { DataObject, Field, Grant } from '../../catalog/model.ts'
 import { EngineError } from '../../contract/errors.ts'
 import type { RowChange } from '../../data/images.ts'
 import type { Session } from '../../data/session.ts'
@@ -9,7 +9,8 @@ import { SingleStatement } from '../../data/statements.ts'
 import { arrayText } from '../../db/sql.ts'
 import { linkSql } from '../../filter/links.ts'
 import { grantsOverPast, sessionSource } from '../known-rows.ts'
-import { type Batch, changedColumns } from './order.ts'
+import { grantsOverAll } from '../row-sight.ts'
+import { type Batch, changedColumns, type ReversedChange } from './order.ts'
 
 const REVERSE = { create: 'delete', update: 'update', delete: 'create' } as const
 
@@ -21,7 +22,7 @@ export async function authorize(
   session: Session,
   batch: Batch,
   images: readonly RowImage[],
-  unlinked: readonly RowChange[],
+  { unlinked, deleted }: { readonly unlinked: readonly RowChange[]; readonly deleted: readonly RowChange[] },
 ): Promise<(readonly Grant[])[]> {
   const [{ object, operation, relinks }] = batch
   if (!object || relinks) return images.map(() => [])
@@ -34,29 +35,58 @@ export async function authorize(
       ? []
       : { change, image: images[index]!, grants: matched[index]! },
   )
-  const allowed =
-    plain.every(({ change, image, grants }) =>
-      grants.some(
-        (grant) => grant.read && writers.includes(grant) && coversReversal(view, grant, change, image),
-      ),
-    ) &&
-    (await pointsInSight(
+  const refusal = () => forbidden(`some of these rows of ${object.name}`)
+  const allowed = plain.every(({ change, image, grants }) =>
+    grants.some(
+      (grant) => grant.read && writers.includes(grant) && coversReversal(view, grant, change, image),
+    ),
+  )
+  if (!allowed) throw refusal()
+  if (
+    await pointsInSight(
       session,
       view,
       plain.map(({ change }) => change),
-    ))
-  if (!allowed) throw forbidden(`some of these rows of ${object.name}`)
-  return matched
+      deleted,
+    )
+  )
+    return matched
+  if (operation === 'update') throw refusal()
+  // A hidden parent answers as an absent one does.
+  throw new EngineError('data.reference', { message: `A row of ${object.name} would have no parent.` })
 }
 
-/** Like any update, a reverse one cannot point a relation at a row that the subject may not read. */
-async function pointsInSight(session: Session, { object, profile }: View, changes: readonly RowChange[]) {
+/** The value that reversing a change gives to a relation, where the subject must be able to read its target. */
+function linkToCheck({ viewer }: Session, object: DataObject, field: Field, change: ReversedChange) {
+  const { column, relation } = field
+  if (!relation || change.operation === 'create') return undefined
+  if (change.operation === 'update')
+    return changedColumns(change).includes(column) ? change.before![column.name] : undefined
+  // A create fills in markers by itself, and one who reads every parent may bring back a link that led nowhere.
+  const free =
+    [object.owner, object.team, object.tenant].includes(field) ||
+    grantsOverAll(viewer, relation.object).length > 0
+  return free ? undefined : (change.linked ?? change.before!)[column.name]
+}
+
+/**
+ * Like any write, a reverse one cannot point a relation at a row that the subject may not read. A parent among the
+ * `deleted` rows may not be back yet, and is judged in its own turn.
+ */
+async function pointsInSight(
+  session: Session,
+  { object, profile }: View,
+  changes: readonly RowChange[],
+  deleted: readonly RowChange[],
+) {
   for (const field of object.fields.values()) {
     const { column, relation } = field
     if (!relation) continue
-    const links = changes
-      .filter((change) => change.operation === 'update' && changedColumns(change).includes(column))
-      .flatMap(({ before }) => before![column.name] ?? [])
+    const restored = new Set(changes.flatMap((change) => linkToCheck(session, object, field, change) ?? []))
+    if (restored.size === 0) continue
+    for (const { table, before } of deleted)
+      if (table === relation.object.table) restored.delete(before![relation.field.column.name] ?? '')
+    const links = [...restored]
     if (links.length === 0) continue
     const statement = new SingleStatement(session.viewer)
     const unseen = await session.query(

@@ -27,14 +27,17 @@ type Present = Step & { readonly row: LockedRow }
 export class Reversal {
   readonly #session: Session
   readonly #followers: Followers
+  readonly #deleted: readonly RowChange[]
   readonly #conflicts = new Map<string, UndoConflict>()
   /** Deleted rows that are back but still lack links, through which a `via` would reach their children. */
   #unlinked: RowChange[] = []
   /** The columns that a trigger set anew as this undo put a row back. */
   readonly #reset = new Set<Column>()
 
-  constructor(session: Session) {
+  /** `changes` are all that the undo reverses. */
+  constructor(session: Session, changes: readonly RowChange[]) {
     this.#session = session
+    this.#deleted = changes.filter(({ operation }) => operation === 'delete')
     this.#followers = new Followers(session.changes)
   }
 
@@ -56,7 +59,10 @@ export class Reversal {
     const images = batch.map(
       ({ linked }, index) => (operation === 'delete' ? linked : rows.get(index)?.image) ?? recorded[index]!,
     )
-    const grants = await authorize(this.#session, batch, images, this.#unlinked)
+    const grants = await authorize(this.#session, batch, images, {
+      unlinked: this.#unlinked,
+      deleted: this.#deleted,
+    })
     if (relinks) this.#unlinked = []
     for (const change of batch) if (change.linked) this.#unlinked.push({ ...change, before: change.linked })
 
