@@ -23,9 +23,9 @@ export function challengeOf(
   heldScopes: readonly string[] = [],
 ): string {
   const lacksScope = error?.code === 'auth.insufficientScope'
-  // A client replaces its token, so it must ask again for what it already holds.
+  // A client replaces its token, so it must ask again for what it already holds. Refresh tokens are its own affair.
   const scopes = lacksScope
-    ? [...heldScopes, error.requiredScope ?? '']
+    ? [...heldScopes.filter((scope) => scope !== 'offline_access'), error.requiredScope ?? '']
     : settings.auth.jwt
       ? BASIC_SCOPES
       : []

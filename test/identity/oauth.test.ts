@@ -196,8 +196,8 @@ describe('tokens', () => {
     ])
   })
 
-  test('a missing scope is 403, which names it beside those that are held', async () => {
-    const { status, headers } = await call(await sign({ scp: ['records:read'] }), 'refund')
+  test('a missing scope is 403, which names it beside those that are held, less offline_access', async () => {
+    const { status, headers } = await call(await sign({ scp: ['records:read', 'offline_access'] }), 'refund')
     expect(status).toBe(403)
     expect(headers.get('www-authenticate')).toContain(
       'error="insufficient_scope", scope="records:read orders:refund"',
