@@ -38,6 +38,10 @@ test('it prints the MCP address and a sign-in link, but no key', () => {
   expect(server.output.stdout).not.toContain(project.keys.WEAVE_ADMIN_KEY)
 })
 
+test('its bare address points to the console', async () => {
+  expect((await (await fetch(server.url)).json()).error.hint).toBe('The console is at /console.')
+})
+
 test('a new project works at once', async () => {
   await server.call('create_record', { object: 'task', data: { id: 'T-1', title: 'Try it' } })
   expect(await server.call('complete_task', { task_id: 'T-1' })).toMatchObject({

@@ -64,7 +64,13 @@ export function createApp({ settings: { limits, server }, log, db, refused }: Ap
   app.setErrorHandler(handleFailure)
   app.setNotFoundHandler((request, reply) => {
     const path = request.url.split('?', 1)[0]?.slice(0, 200)
-    sendError(reply, { code: 'request.notFound', message: `There is no route ${request.method} ${path}.` })
+    const isLost = path === '/' && app.hasRoute({ method: 'GET', url: '/console' })
+    const hint = isLost ? 'The console is at /console.' : undefined
+    sendError(reply, {
+      code: 'request.notFound',
+      message: `There is no route ${request.method} ${path}.`,
+      hint,
+    })
   })
   registerProbes(app, db, traffic, log)
 
