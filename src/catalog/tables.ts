@@ -71,8 +71,8 @@ function buildTable(table: PhysicalTable, key: readonly string[]): Table {
   }
 }
 
-/** Whether an expression, as PostgreSQL prints it, is only literals and their casts. */
+/** Whether an expression, as PostgreSQL prints it, is only literals and their casts. Old dumps spell the clock as one. */
 function isConstant(sql: string): boolean {
   const bare = sql.replace(/'[^']*'|::[\w ."]+(\([\d,]+\)[\w ]*)?|\b(?:true|false|NULL|ARRAY)\b/g, '')
-  return !/[A-Za-z"]/.test(bare)
+  return !/[A-Za-z"]/.test(bare) && !sql.includes("('now'::text)::")
 }

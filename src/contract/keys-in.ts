@@ -1,5 +1,7 @@
 import { isObject } from './json.ts'
 
+const END_OF_KEY = /(?:"|u0022)[\s\\]*(?::|=>)/
+
 /** Text less the escapes, doubled quotes and spacing that each level of nesting adds. */
 function flatten(text: string): string {
   return text
@@ -12,7 +14,7 @@ function flatten(text: string): string {
 
 /** One of `keys` that stands as a key of JSON or `hstore` within a text, such as PostgreSQL's for an array or a row. */
 function keyWithin(text: string, keys: Readonly<Record<string, unknown>>): string | undefined {
-  if (!text.includes('"')) return undefined
+  if (!END_OF_KEY.test(text)) return undefined
   const flat = flatten(text)
   return Object.keys(keys).find((key) =>
     [':', '=>'].some((mark) => flat.includes(flatten(`"${key}"${mark}`))),

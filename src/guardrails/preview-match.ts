@@ -4,6 +4,7 @@ import { changesOf, isIgnored, namingColumns, type Preview, UUID, wordsOf } from
 
 const TIME = String.raw`\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?`
 const IS_TIME = new RegExp(`^${TIME}$`)
+const PADDING = /^0+/
 
 /** How far a clock may disagree with ours, or a run may have lasted. */
 const SLACK_MS = 60_000
@@ -53,9 +54,9 @@ class Comparison {
   alike(shown: string | null | undefined, now: string | null | undefined, mayHoldKey: boolean): boolean {
     if (shown === now) return true
     if (typeof shown !== 'string' || typeof now !== 'string') return false
-    if (mayHoldKey && this.#newKeys.get(shown)?.has(now)) return true
-    // Whole keys such as `R-17` are tried first, then their parts, as in `refund-17`.
-    return [String.raw`[\w-]+`, String.raw`\w+`].some((word) => {
+    if (mayHoldKey && this.#isNewKey(shown, now)) return true
+    // Whole keys such as `R-17` are tried first, then their parts, as in `refund-17`, then numbers, as in `INV0017`.
+    return [String.raw`[\w-]+`, String.raw`\w+`, String.raw`\d+`].some((word) => {
       const tokens = new RegExp(`(${TIME}|${UUID}|${word})`)
       const [first, second] = [shown.split(tokens), now.split(tokens)]
       return (
@@ -65,8 +66,13 @@ class Comparison {
     })
   }
 
+  #isNewKey(shown: string, now: string): boolean {
+    const paired = (was: string, is: string) => this.#newKeys.get(was)?.has(is) === true
+    return paired(shown, now) || paired(shown.replace(PADDING, ''), now.replace(PADDING, ''))
+  }
+
   #sameToken(shown: string, now: string, mayHoldKey: boolean): boolean {
-    if (shown === now || (mayHoldKey && this.#newKeys.get(shown)?.has(now))) return true
+    if (shown === now || (mayHoldKey && this.#isNewKey(shown, now))) return true
     if (isClock(shown, this.#shownAtMs) && isClock(now, this.#nowAtMs)) return true
     if (!IS_TIME.test(shown) || !IS_TIME.test(now)) return false
     return Math.abs(timeOf(now) - timeOf(shown) - (this.#nowAtMs - this.#shownAtMs)) <= SLACK_MS

@@ -25,9 +25,10 @@ beforeAll(async () => {
   const run = (ctx) => script(ctx)
   app = await startEngine({
     sql: `${sql}; CREATE TABLE quote (id serial PRIMARY KEY, note text, price numeric NOT NULL DEFAULT 0,
-        token text DEFAULT md5(random()::text));
+        token text DEFAULT md5(random()::text), code text NOT NULL DEFAULT '', at time DEFAULT ('now'::text)::time);
       CREATE FUNCTION price() RETURNS trigger LANGUAGE plpgsql AS
-        'BEGIN NEW.price = (SELECT total FROM invoice WHERE id = 1); RETURN NEW; END';
+        $$BEGIN NEW.price = (SELECT total FROM invoice WHERE id = 1);
+          NEW.code = 'Q' || lpad(NEW.id::text, 5, '0'); RETURN NEW; END$$;
       CREATE TRIGGER price BEFORE INSERT ON quote FOR EACH ROW EXECUTE FUNCTION price()`,
     objects: [...objects, quote],
     policies: [
