@@ -13,6 +13,7 @@ const objects = [
       admin: { read: 'all', ...WRITES },
       rep: [{ read: 'own' }, { read: 'all', update: ['owner'], fields: { exclude: ['secret'] } }],
       lead: { read: 'own' },
+      keeper: { read: 'own', undo: true },
     },
   },
   {
@@ -133,3 +134,9 @@ test.each([
     expect(await app.sql(`SELECT id FROM note WHERE id = ${note}`)).toHaveLength(count)
   },
 )
+
+test('a refused undo does not name the object of the hidden rows that a delete reached', async () => {
+  const { callId } = await app.execute(admin, 'delete_record', { object: 'account', id: 2 })
+  const { error } = await app.call(as('lee', 'lead', 'keeper'), 'undo_changes', { call_id: callId })
+  expect(error).toMatchObject({ code: 'data.forbidden', message: expect.not.stringContaining('note') })
+})

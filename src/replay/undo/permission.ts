@@ -35,7 +35,9 @@ export async function authorize(
       ? []
       : { change, image: images[index]!, grants: matched[index]! },
   )
-  const refusal = () => forbidden(`some of these rows of ${object.name}`)
+  // The name of the object would tell where a cascade had reached hidden rows.
+  const inSight = plain.every(({ grants }) => grants.some(({ read }) => read))
+  const refusal = () => forbidden(inSight ? `some of these rows of ${object.name}` : 'some of these rows')
   const allowed = plain.every(({ change, image, grants }) =>
     grants.some(
       (grant) => grant.read && writers.includes(grant) && coversReversal(view, grant, change, image),
@@ -63,9 +65,8 @@ function linkToCheck({ viewer }: Session, object: DataObject, field: Field, chan
   if (change.operation === 'update')
     return changedColumns(change).includes(column) ? change.before![column.name] : undefined
   // A create fills in markers by itself, and one who reads every parent may bring back a link that led nowhere.
-  const free =
-    [object.owner, object.team, object.tenant].includes(field) ||
-    grantsOverAll(viewer, relation.object).length > 0
+  const readsAll = !relation.object.tenant && grantsOverAll(viewer, relation.object).length > 0
+  const free = readsAll || [object.owner, object.team, object.tenant].includes(field)
   return free ? undefined : (change.linked ?? change.before!)[column.name]
 }
 
