@@ -45,10 +45,17 @@ export function printTable(heads, rows) {
 /** A new server stalls commits whenever it makes a WAL file. One that has run for a while reuses them, so ours does. */
 async function startSeasonedPostgres() {
   const server = await startPostgres({ settings: { min_wal_size: '1GB' } })
+  const configure = async (change) => {
+    await runSql(server.url, `ALTER SYSTEM ${change}`)
+    await runSql(server.url, 'SELECT pg_reload_conf()')
+  }
+  // A checkpoint on the way would have files reused before all 64 were made.
+  await configure("SET max_wal_size = '4GB'")
   await runSql(
     server.url,
     "SELECT pg_logical_emit_message(false, '', ''), pg_switch_wal() FROM generate_series(1, 64)",
   )
+  await configure('RESET max_wal_size')
   await runSql(server.url, 'CHECKPOINT')
   return server
 }
