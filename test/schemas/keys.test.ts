@@ -17,12 +17,7 @@ const SPELLINGS = [
   ...(onPostgres ? [['citext', 'Bob@Example.com', 'bob@example.COM']] : []),
 ].map(([type, stored, other], index) => ({ type, stored, other, object: `keyed_${index}` }))
 
-const SQL = `${
-  onPostgres
-    ? `CREATE EXTENSION citext; CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
-  CREATE TABLE login (id text COLLATE blind PRIMARY KEY);`
-    : ''
-}
+const SQL = `${onPostgres ? 'CREATE EXTENSION citext;' : ''}
   ${SPELLINGS.map(({ type, object }) => `CREATE TABLE ${object} (id ${type} PRIMARY KEY, note text);`).join('')}
   CREATE TABLE pair (a numeric, b text, note text, PRIMARY KEY (a, b));
   CREATE TABLE path (id integer[] PRIMARY KEY, note text);
@@ -75,9 +70,15 @@ describe('a key with several spellings', () => {
     expect(await audit.verify()).toMatchObject({ ok: true })
   })
 
-  test.skipIf(!onPostgres)('text under a case-blind collation', async () => {
-    await run('create_record', { object: 'login', data: { id: 'Bob' } })
-    expect(await actions('login', 'BOB')).toEqual(['create'])
+  test.skipIf(!onPostgres)('text under a case-blind collation', async ({ skip, onTestFinished }) => {
+    const icu = await app.sql("SELECT 1 FROM pg_collation WHERE collname = 'und-x-icu'")
+    skip(icu.length === 0, 'This PostgreSQL was built without ICU.')
+    const blind = await startIntrospected(`
+      CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+      CREATE TABLE login (id text COLLATE blind PRIMARY KEY)`)
+    onTestFinished(() => blind.close())
+    await blind.call(admin, 'create_record', { object: 'login', data: { id: 'Bob' } })
+    expect((await blind.engine.audit.history('login', 'BOB')).rows).toMatchObject([{ action: 'create' }])
   })
 
   test('a neighbouring decimal is another record', async () => {
