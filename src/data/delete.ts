@@ -1,7 +1,7 @@
 import type { View } from '../access/view.ts'
 import type { Text } from '../db/database.ts'
 import { targetOf } from './images.ts'
-import { lockRows } from './locks.ts'
+import { isWithin, lockRows } from './locks.ts'
 import { notFound } from './record-id.ts'
 import { deleteRows } from './row-writes.ts'
 import { forbidden, grantsFor } from './write-values.ts'
@@ -20,7 +20,7 @@ export async function deleteRecords(
   const inputs = keys.map((key) => ({ key }))
   let rows = await lockRows(session, target, inputs, { strength: 'UPDATE', view })
   if (keys.some((_, index) => rows[index]?.index !== index)) throw notFound(object)
-  if (!rows.every((row) => grants.some((grant) => row.grants.includes(grant)))) {
+  if (!rows.every((row) => isWithin(row, grants))) {
     throw forbidden(view, 'delete', `this ${object.name}`)
   }
   if (hasHook(writer, object, 'beforeDelete')) {

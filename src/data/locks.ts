@@ -23,6 +23,11 @@ export interface LockedRow {
   readonly same: readonly boolean[]
 }
 
+/** Whether one of `grants` holds the row. A write that no grants confine may take any. */
+export function isWithin(row: LockedRow, grants: readonly Grant[] | undefined): boolean {
+  return !grants || grants.some((grant) => row.grants.includes(grant))
+}
+
 export function requestsOf({ viewer }: Session, inputs: readonly RowInput[]) {
   return inputs.map(({ key, values = [] }) => ({ viewer, key, values }))
 }

@@ -1,5 +1,5 @@
 import { keyColumns, ownRowsSql, type Target, textsOf, textsSql } from './images.ts'
-import { type LockedRow, lockRows, type RowInput, requestsOf } from './locks.ts'
+import { isWithin, type LockedRow, lockRows, type RowInput, requestsOf } from './locks.ts'
 import { assignmentsSql, insertSql, shapeKey, type WriteShape } from './row-sql.ts'
 import type { Session } from './session.ts'
 import { planCache, type SetPlan, setPlan } from './statements.ts'
@@ -27,7 +27,7 @@ export async function updateRuled(
   const { view, grants, columns } = shape
   const key = keyColumns(target)
   const locked = await lockRows(session, target, inputs, { strength: 'NO KEY UPDATE', view })
-  const rows = locked.filter((row) => !grants || grants.some((grant) => row.grants.includes(grant)))
+  const rows = locked.filter((row) => isWithin(row, grants))
   const granted = rows.map(({ index }) => inputs[index] as RowInput)
   const plan = plans(view ?? target.object ?? table, `update ${shapeKey(shape)}`, () =>
     setPlan(

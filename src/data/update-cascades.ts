@@ -2,7 +2,7 @@ import type { RowImage } from '../audit/event.ts'
 import type { Column, Table } from '../catalog/model.ts'
 import { cascadingKeys, planCascades, unrecordable } from './cascades.ts'
 import { keyColumns, pick, type RowChange, type Target, textsOf } from './images.ts'
-import { type LockedRow, lockRows, type RowInput } from './locks.ts'
+import { isWithin, type LockedRow, lockRows, type RowInput } from './locks.ts'
 import type { WriteShape } from './row-sql.ts'
 import type { Session } from './session.ts'
 
@@ -26,9 +26,7 @@ export async function planUpdateCascades(
   const mayMove = ({ index, image }: LockedRow) =>
     derived.length > 0 ||
     given.some((column) => inputs[index]?.values?.[columns.indexOf(column)] !== image[column.name])
-  const moving = rows.filter(
-    (row) => mayMove(row) && (!grants || grants.some((grant) => row.grants.includes(grant))),
-  )
+  const moving = rows.filter((row) => mayMove(row) && isWithin(row, grants))
   return planCascades(session, table, moving, [...given, ...derived])
 }
 

@@ -4,7 +4,7 @@ import type { Row } from '../contract/data.ts'
 import { EngineError } from '../contract/errors.ts'
 import type { Text } from '../db/database.ts'
 import { decodeGranted, targetOf } from './images.ts'
-import { type LockedRow, lockRows } from './locks.ts'
+import { isWithin, type LockedRow, lockRows } from './locks.ts'
 import { refuseProbe } from './reader.ts'
 import { keyOf, notFound } from './record-id.ts'
 import type { WriteShape } from './row-sql.ts'
@@ -131,7 +131,7 @@ async function authorize(session: Session, view: View, updates: readonly Update[
     const values = new Map(update.values)
     for (const [at, field] of guarded.entries())
       if (row.same[at] && shows(field) && !masked(field)) values.delete(field)
-    if (!coveringGrants(session, view, values.keys()).some((grant) => row.grants.includes(grant))) {
+    if (!isWithin(row, coveringGrants(session, view, values.keys()))) {
       throw forbidden(view, 'update', `these fields on this ${object.name}`)
     }
     const missed = [...expected.keys()].find((field, at) => !shows(field) || !row.same[guarded.length + at])

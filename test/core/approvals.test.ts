@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest'
+import { memoryBackend } from '../support/approvals-backend.ts'
 import { bodyOf, startEngine } from '../support/engine.ts'
 import { admin, objects, refund, refundNow, rep, rows, sql, tool } from './shop.ts'
 
@@ -398,16 +399,7 @@ describe('runOnApproval', () => {
 })
 
 test('an outside backend gives one execution too', async () => {
-  const entries = new Map()
-  const backend = {
-    get: async (key) => structuredClone(entries.get(key)),
-    list: async () => ({ rows: [...entries.values()] }),
-    async swap(expected, next) {
-      const stored = entries.get(next.approvalKey)
-      if (stored?.revision !== expected?.revision || stored?.status !== expected?.status) return false
-      return Boolean(entries.set(next.approvalKey, JSON.parse(JSON.stringify(next))))
-    },
-  }
+  const backend = memoryBackend()
   const engine = await app.another({ tools: { approvals: { backend } } })
   await engine.tools.executor.approvals.approve((await callOn(engine, 'refund')).error.approvalKey, 'manager')
   await Promise.all(Array.from({ length: 10 }, () => callOn(engine, 'refund')))

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { ToolError } from 'toolweave'
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest'
+import { memoryBackend } from '../support/approvals-backend.ts'
 import { onPostgres } from '../support/database.ts'
 import { bodyOf, startEngine } from '../support/engine.ts'
 import { ALL, admin, objects, refund, refundNow, rep, rows, sql, tool } from './shop.ts'
@@ -263,17 +264,7 @@ describe('with an outside backend', () => {
   let executor
   let afterSwap
   beforeAll(async () => {
-    const backend = {
-      get: async (key) => structuredClone(entries.get(key)),
-      list: async () => ({ rows: [...entries.values()] }),
-      async swap(expected, next) {
-        const stored = entries.get(next.approvalKey)
-        if (stored?.revision !== expected?.revision || stored?.status !== expected?.status) return false
-        entries.set(next.approvalKey, JSON.parse(JSON.stringify(next)))
-        afterSwap?.(next)
-        return true
-      },
-    }
+    const backend = memoryBackend(entries, (next) => afterSwap?.(next))
     executor = (await app.another({ tools: { approvals: { backend } } })).tools.executor
   })
   beforeEach(() => {

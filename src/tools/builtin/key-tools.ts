@@ -18,7 +18,7 @@ type IssueArguments = {
 const text = (description: string) => ({ type: 'string', description })
 const names = (description: string) => ({ type: 'array', items: { type: 'string' }, description })
 
-/** Its result holds a secret, so it must never be stored, not even for an idempotent repeat. */
+/** The result of `issue` holds a secret, so it must never be stored, not even for an idempotent repeat. */
 export const KEY_TOOLS = { issue: 'issue_api_key', list: 'list_api_keys', revoke: 'revoke_api_key' }
 
 /** The admin-mode tools for API keys. `managerOf` gives a call's own transaction and audit origin. */
