@@ -2,8 +2,8 @@
 import { chmodSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { compile } from '../dist/cli/compile.js'
-import { writeFile } from '../dist/cli/write-files.js'
+import { compile } from '../dist/cli/build/compile.js'
+import { writeFile } from '../dist/cli/build/write-files.js'
 
 const root = fileURLToPath(new URL('..', import.meta.url))
 const main = join(root, 'dist/cli/main.js')

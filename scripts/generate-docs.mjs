@@ -4,9 +4,9 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { COMMAND_GROUPS, loadCommands } from '../dist/cli/command-list.js'
-import { syncPages } from '../dist/cli/generated-pages.js'
+import { syncPages } from '../dist/cli/build/generated-pages.js'
 import { createProgram } from '../dist/cli/program.js'
-import { toolPages } from '../dist/cli/tool-pages.js'
+import { toolPages } from '../dist/cli/build/tool-pages.js'
 import { createEngine } from '../dist/index.js'
 
 const reference = fileURLToPath(new URL('../docs/reference', import.meta.url))

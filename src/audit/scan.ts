@@ -71,11 +71,11 @@ interface Window {
 
 async function readWindow(db: Source, selection: Selection, window: Window): Promise<StoredEvent[]> {
   const direction = window.newest ? 'DESC' : 'ASC'
-  const { where, sieve } = selection
+  const { where, prefilter } = selection
   const selected = `(SELECT * FROM ${db.table('audit')} WHERE id BETWEEN ${window.from} AND ${window.to} AND ${where}) e`
   const rows = await db.query<EventRow>(
     `SELECT ${EVENT_COLUMNS} FROM ${db.table('audit')} WHERE id = ANY (ARRAY(
-       SELECT e.id FROM ${[selected, ...(sieve?.from ?? [])].join(', ')} WHERE ${sieve?.where ?? 'true'}
+       SELECT e.id FROM ${[selected, ...(prefilter?.from ?? [])].join(', ')} WHERE ${prefilter?.where ?? 'true'}
        ORDER BY ${window.inOrder ? 'e.id' : 'e.id + 0'} ${direction} LIMIT ${window.limit}))
      ORDER BY id ${direction}`,
     selection.values,

@@ -35,7 +35,7 @@ export interface Selection {
   /** A B-tree leads straight to these events. */
   readonly direct: boolean
   /** A further condition on each event `e`, with the items that it adds to the FROM list. */
-  readonly sieve?: { readonly from: readonly string[]; readonly where: string }
+  readonly prefilter?: { readonly from: readonly string[]; readonly where: string }
 }
 
 const COLUMNS = {

@@ -23,7 +23,7 @@ export interface Placement {
   readonly key: readonly FieldDeclaration[]
 }
 
-export interface Target {
+export interface RelationTarget {
   readonly placement: Placement
   readonly field: FieldDeclaration
 }
@@ -32,7 +32,7 @@ export interface Target {
 export interface Layout extends PhysicalSchema {
   readonly placements: readonly Placement[]
   /** Where each relation field points. */
-  readonly targets: ReadonlyMap<FieldDeclaration, Target>
+  readonly targets: ReadonlyMap<FieldDeclaration, RelationTarget>
 }
 
 export async function readLayout(
@@ -77,9 +77,12 @@ function place(file: ObjectFile, { tables, defaultSchema }: PhysicalSchema): Pla
   return { file, table, key: key.every((field) => field !== undefined) ? key : [] }
 }
 
-function findTargets(placements: readonly Placement[], problems: Problem[]): Map<FieldDeclaration, Target> {
+function findTargets(
+  placements: readonly Placement[],
+  problems: Problem[],
+): Map<FieldDeclaration, RelationTarget> {
   const byName = new Map(placements.map((placement) => [placement.file.name, placement]))
-  const targets = new Map<FieldDeclaration, Target>()
+  const targets = new Map<FieldDeclaration, RelationTarget>()
   for (const { file } of placements) {
     const report = reporter(file.file, problems)
     for (const source of file.fields) {
@@ -118,7 +121,7 @@ function addMissingColumns({ placements, targets }: Layout, problems: Problem[])
   const made = new Map<FieldDeclaration, PhysicalColumn | undefined>()
 
   /** A relation takes the type of its target, which may be missing too. */
-  function columnOf({ placement, field }: Target): PhysicalColumn | undefined {
+  function columnOf({ placement, field }: RelationTarget): PhysicalColumn | undefined {
     const existing = placement.table.columns.find(({ name }) => name === field.column)
     if (existing || made.has(field)) return existing ?? made.get(field)
     made.set(field, undefined)

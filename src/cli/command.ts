@@ -3,7 +3,7 @@ import type { MaybePromise } from '../contract/json.ts'
 import type { Database } from '../db/database.ts'
 import type { Engine } from '../engine.ts'
 import type { Project } from './project.ts'
-import type { Terminal } from './terminal.ts'
+import type { Terminal } from './output/terminal.ts'
 
 export interface OptionSpec {
   readonly help: string

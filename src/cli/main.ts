@@ -1,10 +1,10 @@
 #!/usr/bin/env node
 import type { Command } from './command.ts'
 import { COMMAND_GROUPS, loadCommands } from './command-list.ts'
-import { describeFailure } from './failure.ts'
+import { describeFailure } from './output/failure.ts'
 import { createProgram } from './program.ts'
 import { runCommand } from './run.ts'
-import { createTerminal, type Terminal } from './terminal.ts'
+import { createTerminal, type Terminal } from './output/terminal.ts'
 
 /** One Ctrl-C arrives twice when npm, or the parent of a worker, passes it on. */
 const SIGNAL_ECHO_MS = 1_000

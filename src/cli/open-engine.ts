@@ -23,9 +23,7 @@ export async function withEngine<T>(
   return withDatabase(project, async ({ db }) => {
     const opened = await openEngine(project, db, migrate)
     const control =
-      share && project.embedded
-        ? await (await import('./control-server.ts')).serveCommands(opened)
-        : undefined
+      share && project.embedded ? await (await import('./remote/server.ts')).serveCommands(opened) : undefined
     try {
       return await work(opened)
     } finally {

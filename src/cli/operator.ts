@@ -1,5 +1,5 @@
 import { userInfo } from 'node:os'
-import type { Terminal } from './terminal.ts'
+import type { Terminal } from './output/terminal.ts'
 
 /** How the audit names the person at the shell, who is trusted as they hold the database's own URL. */
 export function operatorName({ env }: Pick<Terminal, 'env'>): string {

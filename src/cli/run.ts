@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { isEngineError } from '../contract/errors.ts'
 import type { Command, CommandInput } from './command.ts'
 import { loadProject, type Project, settingsOf } from './project.ts'
-import type { Terminal } from './terminal.ts'
+import type { Terminal } from './output/terminal.ts'
 
 const LOCK_WAIT_MS = 20_000
 const LOCK_POLL_MS = 200
@@ -18,7 +18,7 @@ export async function runCommand(command: Command, input: CommandInput, terminal
   if (command.needs === 'project') return run({ project, settings: settingsOf(project) })
   if (!project.embedded) return runHere(project, command, run)
 
-  const { runInServer } = await import('./control-client.ts')
+  const { runInServer } = await import('./remote/client.ts')
   const deadline = Date.now() + LOCK_WAIT_MS
   for (;;) {
     try {

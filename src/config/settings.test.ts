@@ -35,7 +35,7 @@ test('a key set to undefined keeps its default', () => {
   expect([settings.audit.enabled, settings.limits.bodyBytes]).toEqual([true, 4 * 1024 * 1024])
 })
 
-test('false turns a door or the rate limit off', () => {
+test('false turns a transport or the rate limit off', () => {
   const { settings } = check({
     adapters: { mcp: false, rest: false, console: false },
     tools: { guardrails: { rateLimit: false } },

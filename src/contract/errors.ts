@@ -49,7 +49,7 @@ export type ErrorCode =
   | 'engine.outcomeUnknown'
   | 'engine.internal'
 
-/** What a caller is told. Every door sends it as `{ "error": … }`. */
+/** What a caller is told. Every transport sends it as `{ "error": … }`. */
 export interface ErrorBody {
   readonly code: ErrorCode | (string & {})
   readonly message: string

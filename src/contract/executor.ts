@@ -13,14 +13,14 @@ interface CallOptions {
   readonly onProgress?: ((update: Progress) => void) | undefined
 }
 
-/** A call as a door hands it over. */
+/** A call as a transport hands it over. */
 export interface CallRequest extends CallOptions {
   readonly caller: Caller
-  /** Names the audit action, `<door>.tool.<name>`. Pages stop at `mcpPageBytes` for `mcp` and `agent`. */
-  readonly door: 'mcp' | 'rest' | 'host' | 'agent' | 'cli'
-  /** Replaces the door's audit action. */
+  /** Names the audit action, `<transport>.tool.<name>`. Pages stop at `mcpPageBytes` for `mcp` and `agent`. */
+  readonly transport: 'mcp' | 'rest' | 'host' | 'agent' | 'cli'
+  /** Replaces the transport's audit action. */
   readonly action?: string | undefined
-  /** Read only when the call needs it, so a door may make it a getter and spare most calls the cost. */
+  /** Read only when the call needs it, so a transport may make it a getter and spare most calls the cost. */
   readonly signal?: AbortSignal | undefined
 }
 
@@ -50,7 +50,7 @@ export interface Executor {
     args: unknown,
     options: HostCallOptions,
   ): Promise<ToolResult & { readonly callId: string }>
-  /** Calls a tool for a door. */
+  /** Calls a tool for a transport. */
   call(name: string, args: unknown, request: CallRequest): Promise<CallOutcome>
   /** The tools that a caller may use. Callers with the same surface get the same array. */
   surface(caller: Caller): readonly Tool[]

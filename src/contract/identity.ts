@@ -33,7 +33,7 @@ export function hostActor(stated: HostActor | undefined, defaultKey: string): Ac
   return { key, id: key, type: 'host', ...(label && { label }), ...(onBehalfOf && { onBehalfOf }) }
 }
 
-/** A verified identity, as a door hands it to the executor. Frozen callers and subjects are cached. */
+/** A verified identity, as a transport hands it to the executor. Frozen callers and subjects are cached. */
 export interface Caller {
   readonly subject: Principal
   readonly actor: Actor
@@ -53,3 +53,6 @@ export function hasScope(caller: Pick<Caller, 'scopes'>, scope: string): boolean
 export function hasAnyRole(principal: Principal, roles: readonly string[]): boolean {
   return principal.roles.some((role) => roles.includes(role))
 }
+
+/** What OAuth allows in a scope, which is also what a `WWW-Authenticate` header can carry. */
+export const SCOPE = /^[\x21\x23-\x5B\x5D-\x7E]+$/

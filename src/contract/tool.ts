@@ -59,7 +59,7 @@ export interface ToolContext<Args = JsonObject> extends ToolCallContext {
   readonly args: Args
   readonly subject: Principal
   readonly actor: Actor
-  /** The audit label, which differs by door. Match on `tool`. */
+  /** The audit label, which differs by transport. Match on `tool`. */
   readonly action: string
   readonly tool: string
   readonly callId: string

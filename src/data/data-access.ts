@@ -1,20 +1,20 @@
-import { viewNamed } from '../access/viewer.ts'
+import { viewNamed } from '../grants/viewer.ts'
 import type { AccessOptions, Aggregation, DataAccess, DataReader, Query, Row } from '../contract/data.ts'
 import { EngineError } from '../contract/errors.ts'
 import { hasScope, type Principal } from '../contract/identity.ts'
-import { valuesUnder } from '../contract/keys-in.ts'
-import { aggregate } from './aggregate.ts'
-import { createRecords } from './create.ts'
-import { deleteRecords } from './delete.ts'
+import { valuesUnder } from '../visibility/masked-keys.ts'
+import { aggregate } from './read/aggregate.ts'
+import { createRecords } from './write/create.ts'
+import { deleteRecords } from './write/delete.ts'
 import { explainFailure } from './failures.ts'
-import { find } from './find.ts'
-import { findOne } from './find-one.ts'
-import { checkKeys } from './query-checks.ts'
-import type { Reader } from './reader.ts'
+import { find } from './read/find.ts'
+import { findOne } from './read/find-one.ts'
+import { checkKeys } from './read/query-checks.ts'
+import type { Reader } from './read/reader.ts'
 import { keyOf } from './record-id.ts'
-import type { Session } from './session.ts'
-import { readUpdate, updateRecords } from './update.ts'
-import type { Writer } from './writer.ts'
+import type { CallTransaction } from './transaction.ts'
+import { readUpdate, updateRecords } from './write/update.ts'
+import type { Writer } from './write/writer.ts'
 
 const MAX_HOOK_DEPTH = 8
 
@@ -24,7 +24,7 @@ function isSameSubject(a: Principal, b: Principal): boolean {
   return a === b || facts(a) === facts(b)
 }
 
-function checkOptions({ viewer }: Session, options: AccessOptions, known: readonly string[]): void {
+function checkOptions({ viewer }: CallTransaction, options: AccessOptions, known: readonly string[]): void {
   checkKeys(options, known, 'The last argument')
   if (options.subject === undefined || isSameSubject(options.subject, viewer.subject)) return
   throw new EngineError('data.forbidden', {
@@ -59,28 +59,26 @@ function reads(
     },
     async aggregate(object: string, aggregation: Aggregation, options: AccessOptions = {}) {
       const reader = open(options, [])
-      return seen(
-        await aggregate(reader, object, aggregation, reader.session.runtime.settings.limits.findRows),
-      )
+      return seen(await aggregate(reader, object, aggregation, reader.tx.runtime.settings.limits.findRows))
     },
   } as DataReader
 }
 
 /** A policy's data access: read-only, with every field of the subject's rows, or of the whole tenant. */
-export function policyAccess(session: Session): DataReader {
+export function policyAccess(tx: CallTransaction): DataReader {
   const open = (options: AccessOptions, known: readonly string[]): Reader => {
-    checkOptions(session, options, ['subject', 'all', ...known])
+    checkOptions(tx, options, ['subject', 'all', ...known])
     return {
-      session,
-      viewer: session.runtime.viewers(session.viewer.subject, options.all ? 'tenant' : 'policy'),
+      tx,
+      viewer: tx.runtime.viewers(tx.viewer.subject, options.all ? 'tenant' : 'policy'),
     }
   }
   return reads(open, (result) => result)
 }
 
-/** The subject's own way to a session's data: a handler's, or a hook's at some depth. */
+/** The subject's own way to a transaction's data: a handler's, or a hook's at some depth. */
 export class SubjectAccess implements Writer {
-  readonly session: Session
+  readonly tx: CallTransaction
   /** The masked values that were read, for the call's result to be checked against. */
   readonly maskedValues: unknown[] = []
   /** Undefined where the tool's own `requiredScope` stands in for the record scopes. */
@@ -88,8 +86,8 @@ export class SubjectAccess implements Writer {
   readonly #depth: number
   #writing: Promise<unknown> = Promise.resolve()
 
-  constructor(session: Session, scopes?: readonly string[], depth = 0) {
-    this.session = session
+  constructor(tx: CallTransaction, scopes?: readonly string[], depth = 0) {
+    this.tx = tx
     this.#scopes = scopes
     this.#depth = depth
   }
@@ -100,7 +98,7 @@ export class SubjectAccess implements Writer {
 
   hookAccess(): DataAccess {
     if (this.#depth < MAX_HOOK_DEPTH)
-      return new SubjectAccess(this.session, undefined, this.#depth + 1).dataAccess()
+      return new SubjectAccess(this.tx, undefined, this.#depth + 1).dataAccess()
     throw new EngineError('hook.failed', {
       message: `Hooks set each other off more than ${MAX_HOOK_DEPTH} levels deep.`,
       hint: 'An operator must break the loop between them.',
@@ -109,21 +107,21 @@ export class SubjectAccess implements Writer {
 
   reader(): Reader {
     if (!this.holds('records:read')) throw missingScope('records:read')
-    const { session } = this
-    return { session, viewer: session.viewer, unprobed: session.callerQueries ? session.mask : undefined }
+    const { tx } = this
+    return { tx, viewer: tx.viewer, unprobed: tx.callerQueries ? tx.mask : undefined }
   }
 
   /** Writes run one at a time, so that none comes between another's lock and its statement. */
   write<T>(work: () => Promise<T>): Promise<T> {
-    const { session } = this
+    const { tx } = this
     const result = this.#writing.then(async () => {
       if (!this.holds('records:write')) throw missingScope('records:write')
-      const changed = session.changes.length
+      const changed = tx.changes.length
       try {
         return await work()
       } catch (error) {
         // Rows were written on the way, so the call must not commit even if the handler carries on.
-        if (session.changes.length > changed) session.fail(explainFailure(error, session.viewer))
+        if (tx.changes.length > changed) tx.fail(explainFailure(error, tx.viewer))
         throw error
       }
     })
@@ -142,20 +140,20 @@ export class SubjectAccess implements Writer {
 
   /** `onWrite` hears of each write as it is asked for. */
   dataAccess(onWrite?: () => void): DataAccess {
-    const { session } = this
+    const { tx } = this
     const write = <T>(options: AccessOptions, known: readonly string[], work: () => Promise<T>) =>
       this.write(() => {
-        checkOptions(session, options, known)
+        checkOptions(tx, options, known)
         onWrite?.()
         return work()
       })
-    const view = (object: string) => viewNamed(session.viewer, object)
+    const view = (object: string) => viewNamed(tx.viewer, object)
     const written = (object: string, [row = {}]: Row[]): Row =>
       this.holds('records:read')
         ? this.seen(row)
         : Object.fromEntries(view(object).object.key.map(({ name }) => [name, row[name]]))
     const open = (options: AccessOptions, known: readonly string[]) => {
-      checkOptions(session, options, ['subject', ...known])
+      checkOptions(tx, options, ['subject', ...known])
       return this.reader()
     }
     return {
@@ -171,7 +169,7 @@ export class SubjectAccess implements Writer {
         options: AccessOptions & { ifMatch?: Row } = {},
       ) =>
         write(options, ['subject', 'ifMatch'], async () => {
-          const update = readUpdate(session, view(object), id, changes, options.ifMatch)
+          const update = readUpdate(tx, view(object), id, changes, options.ifMatch)
           return written(object, await updateRecords(this, view(object), [update]))
         }),
       delete: (object: string, id: unknown, options: AccessOptions = {}) =>
@@ -183,7 +181,7 @@ export class SubjectAccess implements Writer {
   }
 
   seen<T>(result: T): T {
-    const { mask, answers, changes } = this.session
+    const { mask, answers, changes } = this.tx
     answers.push({ value: result, changesBefore: changes.length })
     if (mask) for (const [, value] of valuesUnder(result, mask)) this.maskedValues.push(value)
     return result

@@ -1,6 +1,6 @@
 import type { DatabaseError } from 'pg'
-import type { View } from '../access/view.ts'
-import type { Viewer } from '../access/viewer.ts'
+import type { View } from '../grants/view.ts'
+import type { Viewer } from '../grants/viewer.ts'
 import { EngineError, type ErrorCode, isEngineError } from '../contract/errors.ts'
 import { sqlErrorOf } from '../db/failures.ts'
 

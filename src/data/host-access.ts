@@ -1,4 +1,4 @@
-import { toPrincipal } from '../access/principals.ts'
+import { toPrincipal } from '../auth/principals.ts'
 import { originOf } from '../audit/origin.ts'
 import type { AccessOptions, DataAccess } from '../contract/data.ts'
 import { EngineError } from '../contract/errors.ts'
@@ -6,8 +6,8 @@ import { hostActor } from '../contract/identity.ts'
 import { SubjectAccess } from './data-access.ts'
 import { isTransient } from './failures.ts'
 import { backOff, MAX_ATTEMPTS } from './retry.ts'
-import { rowEvents } from './row-events.ts'
-import { type DataRuntime, Session } from './session.ts'
+import { rowEvents } from '../changes/events.ts'
+import { type DataRuntime, CallTransaction } from './transaction.ts'
 
 type Method = (...args: unknown[]) => Promise<unknown>
 
@@ -30,17 +30,17 @@ export function createHostAccess(current: () => DataRuntime): DataAccess {
     const bound = args.with(optionsAt, { ...options, subject })
     for (let attempt = 1; ; attempt++) {
       const runtime = current()
-      const session = new Session(runtime, subject)
+      const tx = new CallTransaction(runtime, subject)
       try {
-        if (writes) session.writeUnderLocks(args.slice(0, 1))
-        else session.readWithoutTransaction()
-        const result = await (new SubjectAccess(session).dataAccess()[name] as Method)(...bound)
+        if (writes) tx.writeUnderLocks(args.slice(0, 1))
+        else tx.readWithoutTransaction()
+        const result = await (new SubjectAccess(tx).dataAccess()[name] as Method)(...bound)
         if (!writes) return result
         const origin = originOf({ subject, actor: hostActor(undefined, subject.id) })
-        await session.commit((tx) => runtime.audit.append(rowEvents(runtime, origin, session.changes), tx))
+        await tx.commit((open) => runtime.audit.append(rowEvents(runtime, origin, tx.changes), open))
         return result
       } catch (error) {
-        await session.rollback()
+        await tx.rollback()
         if (!isTransient(error) || attempt === MAX_ATTEMPTS) throw error
         await backOff(attempt)
       }

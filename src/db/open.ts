@@ -5,7 +5,7 @@ import type { Database, Queryable } from './database.ts'
 import { outcomeUnknown } from './failures.ts'
 import { Pool } from './pool.ts'
 import { cannotConnect, clientConfig } from './server-address.ts'
-import { Session } from './session.ts'
+import { PooledTransaction } from './pooled-transaction.ts'
 import { quoteName } from './sql.ts'
 
 type DatabaseSettings = Pick<Settings, 'databaseUrl' | 'database' | 'systemSchema' | 'limits'>
@@ -25,7 +25,8 @@ export async function openDatabase(settings: DatabaseSettings, log: Log): Promis
   const embedded = settings.databaseUrl.startsWith(EMBEDDED_PREFIX)
   const backend = await (embedded ? openEmbedded : openServer)(settings, log)
   const { pool } = backend
-  const query: Queryable['query'] = (sql, values, options) => new Session(pool).query(sql, values, options)
+  const query: Queryable['query'] = (sql, values, options) =>
+    new PooledTransaction(pool).query(sql, values, options)
   let closing: Promise<void> | undefined
   const close = () => (closing ??= backend.close())
 
@@ -43,9 +44,9 @@ export async function openDatabase(settings: DatabaseSettings, log: Log): Promis
     table: (name) => tablePrefix + name,
     query,
     script: (sql) => runScript(pool, sql),
-    begin: (options = {}) => new Session(pool, options),
+    begin: (options = {}) => new PooledTransaction(pool, options),
     async transaction(work, options = {}) {
-      const tx = new Session(pool, options)
+      const tx = new PooledTransaction(pool, options)
       try {
         const result = await work(tx)
         await tx.commit()
@@ -81,7 +82,7 @@ async function openEmbedded({ databaseUrl, limits }: DatabaseSettings, log: Log)
   // It has no background processes, so nothing else would reclaim dead rows or old WAL.
   const upkeep = setInterval(() => {
     for (const sql of ['VACUUM ANALYZE', 'CHECKPOINT']) {
-      new Session(pool).query(sql).catch((err: unknown) => log.warn({ err }, `${sql} failed`))
+      new PooledTransaction(pool).query(sql).catch((err: unknown) => log.warn({ err }, `${sql} failed`))
     }
   }, EMBEDDED_UPKEEP_MS).unref()
   return {

@@ -1,11 +1,11 @@
 import type { Field, ValueType } from '../catalog/model.ts'
 import { suggestName } from '../contract/problems.ts'
 import { arrayText } from '../db/sql.ts'
-import { anyOf, invalidQuery, type Lens, type Operand } from './lens.ts'
+import { anyOf, invalidQuery, type QueryScope, type Operand } from './query-scope.ts'
 import { comparableSql, comparisonSql, holdsJson, isNullSql, operatorSql } from './values.ts'
 
 interface Test {
-  readonly lens: Lens
+  readonly scope: QueryScope
   readonly field: Field
   readonly column: string
   readonly value: unknown
@@ -41,10 +41,10 @@ function patternOperand(prefix: string): Operand {
   }
 }
 
-function compare({ lens, field, column, value }: Test, operator: string): string {
+function compare({ scope, field, column, value }: Test, operator: string): string {
   const type = field.type.operand ?? field.type
   if (value === null) throw new TypeError('a value, since null has no order')
-  return comparisonSql(type, column, operator, lens.value(value, scalarOperand(type)))
+  return comparisonSql(type, column, operator, scope.value(value, scalarOperand(type)))
 }
 
 function equals(test: Test): string {
@@ -52,10 +52,10 @@ function equals(test: Test): string {
 }
 
 function among(test: Test): string {
-  const { lens, field, column, value } = test
+  const { scope, field, column, value } = test
   const type = field.type.operand ?? field.type
   const items = Array.isArray(value) ? value.filter((item) => item !== null) : value
-  const list = lens.value(items, listOperand(type))
+  const list = scope.value(items, listOperand(type))
   const found =
     type.ordered && !type.element
       ? `${comparableSql(type, column)} ${operatorSql(type, '=')} ANY(${list})`
@@ -63,12 +63,12 @@ function among(test: Test): string {
   return Array.isArray(value) && value.includes(null) ? anyOf([found, isNullSql(type, column)]) : found
 }
 
-function matches({ lens, column, value }: Test, operator: string, prefix: string): string {
-  return `${column}::text COLLATE "default" ${operator} ${lens.value(value, patternOperand(prefix))}`
+function matches({ scope, column, value }: Test, operator: string, prefix: string): string {
+  return `${column}::text COLLATE "default" ${operator} ${scope.value(value, patternOperand(prefix))}`
 }
 
 function contains(test: Test): string {
-  const { lens, field, column, value } = test
+  const { scope, field, column, value } = test
   const { type } = field
   if (type.kind === 'json') return compare(test, '@>')
   if (!type.element) return matches(test, 'LIKE', '%')
@@ -77,7 +77,7 @@ function contains(test: Test): string {
     form: `items ${type.sql}`,
     encode: (items) => type.encode(Array.isArray(items) ? items : [items]),
   }
-  return `${column}::${type.sql} @> ${lens.value(value, operand)}`
+  return `${column}::${type.sql} @> ${scope.value(value, operand)}`
 }
 
 /** Unlike SQL's NOT, this holds where the condition is unknown, so that rows with a null are not lost. */

@@ -2,7 +2,15 @@ import type { DataObject, Relation } from '../catalog/model.ts'
 import { EngineError } from '../contract/errors.ts'
 import { isObject, type JsonObject } from '../contract/json.ts'
 import { conditionSql, negate } from './conditions.ts'
-import { allOf, anyOf, followPath, invalidQuery, type Lens, relationOf, stepSql } from './lens.ts'
+import {
+  allOf,
+  anyOf,
+  followPath,
+  invalidQuery,
+  type QueryScope,
+  relationOf,
+  stepSql,
+} from './query-scope.ts'
 import { invalidValue } from './values.ts'
 
 const EXAMPLE = 'A filter looks like { "status": "open", "total": { "gt": 100 } }.'
@@ -14,7 +22,7 @@ function isOperatorMap(value: unknown): value is JsonObject {
 
 /** Compiles a filter to a condition on the row `alias`. */
 export function filterSql(
-  lens: Lens,
+  scope: QueryScope,
   root: DataObject,
   rootAlias: string,
   rootFilter: unknown,
@@ -47,7 +55,7 @@ export function filterSql(
       if (value.length < 2) count()
       return (key === '$and' ? allOf : anyOf)(value.map((part) => group(object, alias, part)))
     }
-    const relation = lens.fields(object).has(key) ? undefined : relationOf(lens, object, key)
+    const relation = scope.fields(object).has(key) ? undefined : relationOf(scope, object, key)
     return relation ? quantified(object, alias, relation, value) : tests(object, alias, key, value)
   }
 
@@ -58,9 +66,9 @@ export function filterSql(
     inner: (alias: string) => string,
   ): string {
     count()
-    const to = lens.alias()
-    const condition = allOf([stepSql(lens, object, step, from, to), inner(to)])
-    return `EXISTS (SELECT FROM ${lens.source(step.object)} ${to} WHERE ${condition})`
+    const to = scope.alias()
+    const condition = allOf([stepSql(scope, object, step, from, to), inner(to)])
+    return `EXISTS (SELECT FROM ${scope.source(step.object)} ${to} WHERE ${condition})`
   }
 
   function quantified(object: DataObject, alias: string, relation: Relation, value: unknown): string {
@@ -80,7 +88,7 @@ export function filterSql(
   }
 
   function tests(start: DataObject, startAlias: string, path: string, given: unknown): string {
-    const { steps, object, field } = followPath(lens, start, path)
+    const { steps, object, field } = followPath(scope, start, path)
     const operators = isOperatorMap(given) ? Object.entries(given) : [['eq', given] as const]
     if (operators.length === 0) throw invalidQuery(`The condition on "${path}" is empty.`, EXAMPLE)
     if (Array.isArray(given) && !field.type.element && field.type.kind !== 'json') {
@@ -92,9 +100,9 @@ export function filterSql(
       // Dropping the condition would widen the filter to rows that were never meant.
       if (value === undefined)
         throw invalidQuery(`The value for "${path}" is undefined.`, 'Use null to test for null.')
-      lens.probe(field, value)
+      scope.probe(field, value)
       try {
-        return conditionSql(operator, { lens, field, column: `${alias}.${field.column.sql}`, value })
+        return conditionSql(operator, { scope, field, column: `${alias}.${field.column.sql}`, value })
       } catch (cause) {
         throw invalidValue(field, cause)
       }
@@ -103,7 +111,7 @@ export function filterSql(
       const step = steps[depth]
       if (step) return exists(from, alias, step, (to) => walk(step.object, to, depth + 1))
       const own = operators.map(([operator, value]) => test(alias, operator, value))
-      return allOf([lens.shown(object, field, alias), ...own])
+      return allOf([scope.shown(object, field, alias), ...own])
     }
     return walk(start, startAlias, 0)
   }

@@ -24,7 +24,7 @@ export interface TestCall {
 }
 
 export interface TestCaller {
-  call(tool: string, args?: unknown, options?: Omit<CallRequest, 'caller' | 'door'>): Promise<TestCall>
+  call(tool: string, args?: unknown, options?: Omit<CallRequest, 'caller' | 'transport'>): Promise<TestCall>
   /** The names of the tools that this caller sees. */
   tools(): string[]
 }
@@ -34,7 +34,11 @@ export function createCaller(engine: Engine, catalog: Catalog, caller: Caller): 
   return {
     tools: () => executor.surface(caller).map(({ name }) => name),
     async call(tool, args = {}, options) {
-      const { callId, result, error } = await executor.call(tool, args, { ...options, caller, door: 'mcp' })
+      const { callId, result, error } = await executor.call(tool, args, {
+        ...options,
+        caller,
+        transport: 'mcp',
+      })
       const events = await eventsOf(engine, callId)
       const approvalKey = error?.code === 'mcp.approval.pending' ? error.approvalKey : undefined
       const held = approvalKey ? (await executor.approvals.query({ approvalKey })).rows[0] : undefined

@@ -1,5 +1,5 @@
-import { ANONYMOUS, DEFAULT_SCOPES, holderOf } from '../access/callers.ts'
-import { toPrincipal } from '../access/principals.ts'
+import { ANONYMOUS, DEFAULT_SCOPES, holderOf } from '../auth/callers.ts'
+import { toPrincipal } from '../auth/principals.ts'
 import { buildCatalog } from '../catalog/catalog.ts'
 import { migrateObjects } from '../catalog/migrate.ts'
 import type { Catalog } from '../catalog/model.ts'

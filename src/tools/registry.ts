@@ -1,17 +1,17 @@
-import type { KeyStore } from '../access/key-store.ts'
-import type { Profile } from '../access/view.ts'
+import type { KeyStore } from '../auth/key-store.ts'
+import type { Profile } from '../grants/view.ts'
 import { messageOf } from '../contract/errors.ts'
 import { type Caller, hasAnyRole, hasScope } from '../contract/identity.ts'
-import { checkTool, normalizeTool } from '../contract/normalize-tool.ts'
+import { checkTool, normalizeTool } from './definition/normalize-tool.ts'
 import { type Problem, throwIfProblems } from '../contract/problems.ts'
 import type { AnyToolDefinition, Tool, ToolContext } from '../contract/tool.ts'
-import { withMaskableOutput } from '../contract/tool-output.ts'
-import { usableViews } from '../data/describe.ts'
+import { withMaskableOutput } from './definition/tool-output.ts'
+import { usableViews } from '../grants/describe.ts'
 import type { Builtin } from './builtin/builtin.ts'
 import { BUILTINS } from './builtin/index.ts'
 import { KEY_TOOLS, keyTools } from './builtin/key-tools.ts'
-import type { Work } from './context.ts'
-import type { Services } from './services.ts'
+import type { Work } from '../call/context.ts'
+import type { Services } from '../call/services.ts'
 
 export interface Registered {
   readonly tool: Tool
@@ -82,7 +82,7 @@ export class Registry {
     const managerOf = (ctx: ToolContext) => {
       const work = attempts.get(ctx)
       if (!work) throw new Error("The key tools run only through their engine's executor")
-      return { tx: work.session, origin: work.call.origin }
+      return { tx: work.tx, origin: work.call.origin }
     }
     for (const definition of keyTools(keys, managerOf)) {
       const { name } = definition

@@ -123,7 +123,7 @@ describe('search', () => {
       const { result } = await app.engine.tools.executor.call(
         'search_records',
         { object: 'item', cursor },
-        { caller, door: 'mcp' },
+        { caller, transport: 'mcp' },
       )
       return JSON.parse(result.content[0].text)
     }

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 import { ensureSystemTables } from '../../src/db/system-tables.ts'
-import { createRateLimiter } from '../../src/guardrails/rate-limit.ts'
+import { createRateLimiter } from '../../src/limits/rate-limit.ts'
 import { createTestDatabase, onPostgres } from '../support/database.ts'
 import { findProgram, startRedis, waitFor } from '../support/servers.mjs'
 import { codeOf, open, silentLog } from './support.ts'

@@ -16,11 +16,11 @@ export const GUARDS = {
     breaks: 'every acknowledged write is there',
     fault: 'drop connections around commit',
     async patchEngine() {
-      const { Session } = await import('../../dist/db/session.js')
-      const { query, commit } = Object.getOwnPropertyDescriptors(Session.prototype)
+      const { PooledTransaction } = await import('../../dist/db/pooled-transaction.js')
+      const { query, commit } = Object.getOwnPropertyDescriptors(PooledTransaction.prototype)
       const unlessUnknown = (error) => (error.code === 'engine.outcomeUnknown' ? [] : Promise.reject(error))
       for (const [name, { value }] of Object.entries({ query, commit })) {
-        Session.prototype[name] = function (...args) {
+        PooledTransaction.prototype[name] = function (...args) {
           const answer = value.apply(this, args).catch(unlessUnknown)
           answer.catch(() => {})
           return answer

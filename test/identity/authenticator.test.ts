@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest'
-import { createAuthenticator } from '../../src/access/authenticator.ts'
+import { createAuthenticator } from '../../src/auth/authenticator.ts'
 import { bodyOf } from '../support/engine.ts'
 import { bearer, postMcp, serveEngine } from '../support/mcp.ts'
 

@@ -1,11 +1,11 @@
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest'
 import { z } from 'zod'
-import { initializeReply, readLaneRequest } from '../../src/adapters/mcp/lane.ts'
+import { initializeReply, readFastRequest } from '../../src/adapters/mcp/fast-path.ts'
 import { onPostgres } from '../support/database.ts'
 import { bodyOf } from '../support/engine.ts'
 import { bearer, connectMcp, MODERN, postMcp, serveEngine, VERSIONS } from '../support/mcp.ts'
 
-vi.mock('../../src/adapters/mcp/lane.ts', { spy: true })
+vi.mock('../../src/adapters/mcp/fast-path.ts', { spy: true })
 
 const none = z.object({})
 const blocks = [
@@ -116,16 +116,16 @@ describe.each(VERSIONS)('%s', (version) => {
         arguments: { object: 'note', data: { id: 'x' }, dry_run: true },
       },
     ],
-  ])('the lane and the SDK give the same reply to %s %j', async (method, params) => {
+  ])('the fast path and the SDK give the same reply to %s %j', async (method, params) => {
     const comparable = ({ status, body }) => ({
       status,
       body: JSON.parse(JSON.stringify(body).replace(/[\da-f-]{36}/g, 'id')),
     })
-    const byLane = await post(method, params, { id: 'a"b' })
-    expect(vi.mocked(readLaneRequest).mock.results.at(-1).value).toBeDefined()
-    vi.mocked(readLaneRequest).mockReturnValueOnce(undefined)
-    expect(comparable(byLane)).toEqual(comparable(await post(method, params, { id: 'a"b' })))
-    expect(byLane.body).toMatchObject({ id: 'a"b', result: {} })
+    const byFastPath = await post(method, params, { id: 'a"b' })
+    expect(vi.mocked(readFastRequest).mock.results.at(-1).value).toBeDefined()
+    vi.mocked(readFastRequest).mockReturnValueOnce(undefined)
+    expect(comparable(byFastPath)).toEqual(comparable(await post(method, params, { id: 'a"b' })))
+    expect(byFastPath.body).toMatchObject({ id: 'a"b', result: {} })
   })
 
   test.each([
@@ -275,18 +275,18 @@ test('a cancellation stops neither another credential, nor either of two calls t
 })
 
 test.each(['2025-06-18', '2025-11-25'])(
-  'the lane and the SDK give the same handshake for %s',
+  'the fast path and the SDK give the same handshake for %s',
   async (protocolVersion) => {
     const params = {
       protocolVersion,
       capabilities: { roots: { listChanged: true } },
       clientInfo: { name: 'a', version: '1' },
     }
-    const byLane = await postMcp(server.url, 'initialize', params, { headers })
-    expect(initializeReply).toHaveLastReturnedWith(byLane.text)
+    const byFastPath = await postMcp(server.url, 'initialize', params, { headers })
+    expect(initializeReply).toHaveLastReturnedWith(byFastPath.text)
     vi.mocked(initializeReply).mockReturnValueOnce(undefined)
-    expect(byLane.body).toEqual((await postMcp(server.url, 'initialize', params, { headers })).body)
-    expect(byLane.headers.has('mcp-session-id')).toBe(false)
+    expect(byFastPath.body).toEqual((await postMcp(server.url, 'initialize', params, { headers })).body)
+    expect(byFastPath.headers.has('mcp-session-id')).toBe(false)
   },
 )
 

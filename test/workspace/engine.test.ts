@@ -27,7 +27,7 @@ test("on an engine, the tools pass its scopes and audit, and a refusal's reason 
   const write = await engine.tools.executor.call(
     'write_file',
     { file_path: 'a', content: '' },
-    { caller, door: 'mcp' },
+    { caller, transport: 'mcp' },
   )
   expect([write.error.code, ws.text('a')]).toEqual(['auth.insufficientScope', 'one\n42\n'])
 })

@@ -20,11 +20,11 @@ interface AppOptions {
   readonly settings: Pick<Settings, 'limits' | 'server'>
   readonly log: Log
   readonly db: Queryable
-  /** Counts a request that was turned away before it reached a door. */
+  /** Counts a request that was turned away before it reached a transport. */
   readonly refused?: (code: string) => void
 }
 
-/** The HTTP server that every door shares. A door ends its open-ended streams in a `preClose` hook. */
+/** The HTTP server that every transport shares. A transport ends its open-ended streams in a `preClose` hook. */
 export function createApp({ settings: { limits, server }, log, db, refused }: AppOptions): FastifyInstance {
   const origins = createOriginCheck(server)
   const traffic = createTraffic(limits.concurrentRequests)
@@ -74,7 +74,7 @@ export function createApp({ settings: { limits, server }, log, db, refused }: Ap
   })
   registerProbes(app, db, traffic, log)
 
-  // Not awaited in `preClose`, since the doors' own hooks come later and end the streams that it waits for.
+  // Not awaited in `preClose`, since the transports' own hooks come later and end the streams that it waits for.
   let drained: Promise<void> | undefined
   app.addHook('preClose', (done) => {
     drained = traffic

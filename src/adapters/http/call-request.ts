@@ -4,7 +4,7 @@ import type { Caller } from '../../contract/identity.ts'
 
 /** A call with the options that HTTP headers carry. A class, so that `signal` costs nothing until it is read. */
 export class HttpCallRequest implements CallRequest {
-  readonly door: CallRequest['door']
+  readonly transport: CallRequest['transport']
   readonly caller: Caller
   readonly runId: string | undefined
   readonly idempotencyKey: string | undefined
@@ -13,9 +13,9 @@ export class HttpCallRequest implements CallRequest {
   dryRun: boolean | undefined
   #controller: AbortController | undefined
 
-  constructor(door: CallRequest['door'], caller: Caller, response: ServerResponse) {
+  constructor(transport: CallRequest['transport'], caller: Caller, response: ServerResponse) {
     const { headers } = response.req
-    this.door = door
+    this.transport = transport
     this.caller = caller
     this.response = response
     this.runId = headers['x-run-id']?.toString()

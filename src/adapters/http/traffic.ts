@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http'
 import type { ErrorBody } from '../../contract/errors.ts'
-import { Roster } from './roster.ts'
+import { InFlightRequests } from './in-flight-requests.ts'
 
 const DRAIN_POLL_MS = 10
 
@@ -21,7 +21,7 @@ export interface Traffic {
 }
 
 export function createTraffic(maxRequests: number): Traffic {
-  const open = new Roster<ServerResponse>()
+  const open = new InFlightRequests<ServerResponse>()
   const overloaded: ErrorBody = {
     code: 'engine.overloaded',
     message: `This server is busy: its limit is ${maxRequests} requests at once (limits.concurrentRequests).`,

@@ -3,7 +3,7 @@ import type { CallOutcome, Executor } from '../../contract/executor.ts'
 import type { Caller } from '../../contract/identity.ts'
 import type { Progress } from '../../contract/tool.ts'
 import { HttpCallRequest } from '../http/call-request.ts'
-import { Roster } from '../http/roster.ts'
+import { InFlightRequests } from '../http/in-flight-requests.ts'
 import { whenIdle } from './when-idle.ts'
 
 export type RequestId = string | number
@@ -28,7 +28,7 @@ export interface RunningCalls {
 }
 
 export function createRunningCalls(executor: Executor): RunningCalls {
-  const running = new Roster<HttpCall>()
+  const running = new InFlightRequests<HttpCall>()
   return {
     async run(name, args, call) {
       const place = running.add(call)

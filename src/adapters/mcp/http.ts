@@ -1,6 +1,6 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify'
-import { type Authenticator, unauthorized } from '../../access/authenticator.ts'
-import { METADATA_PATH, resourceMetadata } from '../../access/oauth-resource.ts'
+import { type Authenticator, unauthorized } from '../../auth/authenticator.ts'
+import { METADATA_PATH, resourceMetadata } from '../../auth/oauth-resource.ts'
 import type { Settings } from '../../contract/config.ts'
 import { type ErrorBody, isEngineError } from '../../contract/errors.ts'
 import type { CallOutcome, Executor } from '../../contract/executor.ts'
@@ -10,7 +10,7 @@ import type { Log } from '../../contract/log.ts'
 import { statusOf } from '../http/errors.ts'
 import { createRunningCalls, HttpCall } from './http-call.ts'
 import { instructionsFor } from './instructions.ts'
-import { callReply, initializeReply, listReply, readLaneRequest } from './lane.ts'
+import { callReply, initializeReply, listReply, readFastRequest } from './fast-path.ts'
 import type { SdkHttp } from './sdk-http.ts'
 import { refusalReply } from './wire.ts'
 
@@ -39,13 +39,13 @@ export function registerMcp(
     const caller = found instanceof Promise ? await found : found
     if (caller.actor.type === 'anonymous' && needsCredential(request, caller)) throw unauthorized()
 
-    const lane = request.method === 'POST' ? readLaneRequest(body, headers) : undefined
-    if (!lane) return serveOther(reply, caller)
-    if (lane.name === undefined) return sendJson(reply, listReply(lane, executor.surface(caller)))
-    const call = new HttpCall(caller, lane.id, reply.raw)
-    const outcome = await calls.run(lane.name, lane.args, call)
+    const fast = request.method === 'POST' ? readFastRequest(body, headers) : undefined
+    if (!fast) return serveOther(reply, caller)
+    if (fast.name === undefined) return sendJson(reply, listReply(fast, executor.surface(caller)))
+    const call = new HttpCall(caller, fast.id, reply.raw)
+    const outcome = await calls.run(fast.name, fast.args, call)
     const error = missingScope(caller, outcome)
-    if (!error) return sendJson(reply, callReply(lane, outcome))
+    if (!error) return sendJson(reply, callReply(fast, outcome))
     await reply
       .code(403)
       .headers(stepUp(reply, caller, error))

@@ -3,9 +3,9 @@ import { type AuthInfo, createMcpHandler } from '@modelcontextprotocol/server'
 import type { FastifyReply } from 'fastify'
 import type { Settings } from '../../contract/config.ts'
 import type { Log } from '../../contract/log.ts'
-import { createSdkServer, type ToolSource } from './sdk-server.ts'
+import { createSdkServer, type ToolProvider } from './sdk-server.ts'
 
-interface SdkExchange extends ToolSource {
+interface SdkExchange extends ToolProvider {
   /** If given, the status line waits for the first message, and this may then answer in the SDK's place. */
   readonly overrule?: (() => Response | undefined) | undefined
 }

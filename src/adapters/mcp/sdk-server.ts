@@ -16,14 +16,14 @@ interface SdkCall extends Pick<CallRequest, 'dryRun' | 'onProgress' | 'signal'> 
 }
 
 /** What a transport supplies: the tools of whoever is at its other end. */
-export interface ToolSource {
+export interface ToolProvider {
   readonly instructions: string
   list(): MaybePromise<readonly Tool[]>
   call(name: string, args: unknown, call: SdkCall): Promise<CallOutcome>
 }
 
 /** The official SDK's server, which owns the protocol in both eras and on both transports. */
-export function createSdkServer(source: ToolSource): Server {
+export function createSdkServer(source: ToolProvider): Server {
   const server = new Server(SERVER_INFO, { capabilities: CAPABILITIES, instructions: source.instructions })
   server.setRequestHandler('tools/list', async () =>
     asSent<ListToolsResult>({ tools: (await source.list()).map(listedTool) }),
@@ -44,7 +44,7 @@ export function createSdkServer(source: ToolSource): Server {
   return server
 }
 
-/** The SDK checks a result as it is given it, so it must be the plain JSON that the lane would send. */
+/** The SDK checks a result as it is given it, so it must be the plain JSON that the fast path would send. */
 function asSent<Result>(result: object): Result {
   return JSON.parse(jsonText(result))
 }

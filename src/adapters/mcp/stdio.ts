@@ -5,12 +5,12 @@ import { ProtocolError, ProtocolErrorCode } from '@modelcontextprotocol/server'
 import { StdioServerTransport, serveStdio } from '@modelcontextprotocol/server/stdio'
 import type { Settings } from '../../contract/config.ts'
 import { isEngineError } from '../../contract/errors.ts'
-import { isDeeperThan } from '../../contract/exact-conversion.ts'
+import { isDeeperThan } from '../../tools/definition/exact-conversion.ts'
 import type { Executor } from '../../contract/executor.ts'
 import type { Caller } from '../../contract/identity.ts'
 import type { MaybePromise } from '../../contract/json.ts'
 import { instructionsFor } from './instructions.ts'
-import { createSdkServer, type ToolSource } from './sdk-server.ts'
+import { createSdkServer, type ToolProvider } from './sdk-server.ts'
 import { whenIdle } from './when-idle.ts'
 
 /** How long calls may go on after the server was told to stop. */
@@ -47,7 +47,7 @@ export async function serveMcpStdio(options: StdioOptions): Promise<void> {
     }
   }
 
-  const source: ToolSource = {
+  const source: ToolProvider = {
     instructions: instructionsFor(await identify(), settings),
     list: async () => executor.surface(await currentCaller()),
     async call(name, args, call) {
@@ -57,7 +57,12 @@ export async function serveMcpStdio(options: StdioOptions): Promise<void> {
       }
       running++
       try {
-        return await executor.call(name, args, { ...call, caller: await currentCaller(), door: 'mcp', runId })
+        return await executor.call(name, args, {
+          ...call,
+          caller: await currentCaller(),
+          transport: 'mcp',
+          runId,
+        })
       } finally {
         running--
       }

@@ -26,7 +26,7 @@ export function asksDryRun(meta: JsonObject | undefined): CallRequest['dryRun'] 
   return asked === undefined || asked === false ? undefined : true
 }
 
-/** A JSON-RPC error for a request that the door turned away, with the engine's own error as its data. */
+/** A JSON-RPC error for a request that the transport turned away, with the engine's own error as its data. */
 export function refusalReply(request: unknown, data: ErrorBody) {
   const id =
     isObject(request) && (typeof request.id === 'string' || typeof request.id === 'number')

@@ -1,9 +1,9 @@
 import type { FastifyReply, FastifyRequest } from 'fastify'
-import { type Authenticator, unauthorized } from '../../access/authenticator.ts'
+import { type Authenticator, unauthorized } from '../../auth/authenticator.ts'
 import { EngineError, type ErrorBody, isEngineError } from '../../contract/errors.ts'
 import type { Caller } from '../../contract/identity.ts'
 import { sendError } from '../http/errors.ts'
-import type { Allowance } from './allowance.ts'
+import type { RequestLimiter } from './request-limiter.ts'
 import { checkCsrf, sessionTokenOf } from './session-cookie.ts'
 import type { Sessions } from './sessions.ts'
 
@@ -19,7 +19,7 @@ interface Arrival {
 interface CredentialOptions {
   readonly auth: Authenticator
   readonly sessions: Sessions | undefined
-  readonly allowance: Allowance
+  readonly limitRequests: RequestLimiter
   readonly refused: (code: string) => void
 }
 
@@ -36,7 +36,12 @@ export interface Credentials {
 
 type Handler = (request: FastifyRequest, reply: FastifyReply) => Promise<unknown>
 
-export function createCredentials({ auth, sessions, allowance, refused }: CredentialOptions): Credentials {
+export function createCredentials({
+  auth,
+  sessions,
+  limitRequests,
+  refused,
+}: CredentialOptions): Credentials {
   function refuse(reply: FastifyReply, error: ErrorBody, heldScopes?: readonly string[]): FastifyReply {
     if (error.code === 'auth.unauthorized' || error.code === 'auth.insufficientScope') {
       reply.header(
@@ -65,7 +70,7 @@ export function createCredentials({ auth, sessions, allowance, refused }: Creden
       try {
         const caller = await auth.authenticate({ authorization, onBehalfOf })
         if (!anonymous && caller.actor.type === 'anonymous') throw unauthorized()
-        if (!callsTool) await allowance(caller)
+        if (!callsTool) await limitRequests(caller)
         return caller
       } catch (error) {
         if (isEngineError(error)) refused(error.code)

@@ -6,7 +6,7 @@ import type { Credentials } from './credentials.ts'
 import { readBody, readQuery } from './parameters.ts'
 import { type Answer, type Route, textOf } from './route.ts'
 
-interface Door {
+interface Serving {
   readonly executor: Executor
   readonly credentials: Credentials
   readonly prefix: string
@@ -17,7 +17,7 @@ interface Door {
 export function serveRoute(
   app: FastifyInstance,
   route: Route,
-  { executor, credentials, prefix, maxDepth }: Door,
+  { executor, credentials, prefix, maxDepth }: Serving,
 ): void {
   const members = typeof route.body === 'object' && Object.keys(route.body)
   const callsTool = route.tool !== undefined || route.body === 'arguments'

@@ -1,7 +1,7 @@
 import type { Approval, Approvals, ApprovalQuery } from '../../contract/approval.ts'
 import { CommandError, defineCommand, JSON_OPTION } from '../command.ts'
 import { operatorName } from '../operator.ts'
-import { escapeText, renderChanges, renderTable, safeJson } from '../render.ts'
+import { escapeText, renderChanges, renderTable, safeJson } from '../output/render.ts'
 
 const SHORT_KEY_LENGTH = 12
 const MIN_KEY_LENGTH = 6

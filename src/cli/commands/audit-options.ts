@@ -1,5 +1,5 @@
 import type { Progress } from '../../contract/tool.ts'
-import type { Terminal } from '../terminal.ts'
+import type { Terminal } from '../output/terminal.ts'
 
 const UNIT_MS = { s: 1_000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 }
 const PROGRESS_INTERVAL_MS = 2_000

@@ -2,7 +2,7 @@ import { isEngineError } from '../../contract/errors.ts'
 import type { UndoConflict, UndoResult } from '../../contract/evidence.ts'
 import { defineCommand, JSON_OPTION } from '../command.ts'
 import { operatorName } from '../operator.ts'
-import { renderChanges, renderTable } from '../render.ts'
+import { renderChanges, renderTable } from '../output/render.ts'
 import { counted, TIME_HELP, timeOf } from './audit-options.ts'
 import { findSubject } from './call.ts'
 

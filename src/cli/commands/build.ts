@@ -3,11 +3,11 @@ import { extname, join, relative, sep } from 'node:path'
 import { resolveSettings } from '../../config/settings.ts'
 import { type Problem, throwIfProblems } from '../../contract/problems.ts'
 import { listPolicyFiles, listToolFiles } from '../../tools/loader.ts'
-import { BUILT, type BuildRecord, hashFile } from '../build-record.ts'
+import { BUILT, type BuildRecord, hashFile } from '../build/build-record.ts'
 import { CommandError, defineCommand } from '../command.ts'
-import { compile } from '../compile.ts'
+import { compile } from '../build/compile.ts'
 import { loadProject } from '../project.ts'
-import { writeFile } from '../write-files.ts'
+import { writeFile } from '../build/write-files.ts'
 
 export const commands = [
   defineCommand({

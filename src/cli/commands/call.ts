@@ -5,7 +5,7 @@ import { parseJson as parseIfJson } from '../../contract/result.ts'
 import type { ContentBlock } from '../../contract/tool.ts'
 import { CommandError, defineCommand, type OpenEngine } from '../command.ts'
 import { operatorName } from '../operator.ts'
-import type { Terminal } from '../terminal.ts'
+import type { Terminal } from '../output/terminal.ts'
 
 export const commands = [
   defineCommand({

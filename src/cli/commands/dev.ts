@@ -6,11 +6,11 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { createSignInLink } from '../../adapters/rest/sign-in-link.ts'
 import { hasAnyRole } from '../../contract/identity.ts'
 import { defineCommand, type OpenEngine } from '../command.ts'
-import { type DevEngine, startDevEngine } from '../dev-engine.ts'
-import { describeFailure } from '../failure.ts'
-import { announce, baseUrlOf, explainListenFailure, LISTEN_OPTIONS } from '../listen.ts'
-import type { Terminal } from '../terminal.ts'
-import { type Watcher, watchProject } from '../watch.ts'
+import { type DevEngine, startDevEngine } from '../serve/dev-engine.ts'
+import { describeFailure } from '../output/failure.ts'
+import { announce, baseUrlOf, explainListenFailure, LISTEN_OPTIONS } from '../serve/listen.ts'
+import type { Terminal } from '../output/terminal.ts'
+import { type Watcher, watchProject } from '../serve/watch.ts'
 
 const POLL_MS = 250
 

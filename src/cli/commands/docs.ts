@@ -1,6 +1,6 @@
 import { defineCommand } from '../command.ts'
-import { syncPages } from '../generated-pages.ts'
-import { toolPages } from '../tool-pages.ts'
+import { syncPages } from '../build/generated-pages.ts'
+import { toolPages } from '../build/tool-pages.ts'
 
 export const commands = [
   defineCommand({

@@ -5,7 +5,7 @@ import { fileURLToPath } from 'node:url'
 import { readObjectFiles } from '../../catalog/object-files.ts'
 import { CommandError, defineCommand } from '../command.ts'
 import { findConfigFile, readEnvFile, readUserFile } from '../../config/project-files.ts'
-import { fromTemplate, writeFile } from '../write-files.ts'
+import { fromTemplate, writeFile } from '../build/write-files.ts'
 
 // The object is last, so that a run which failed before it still counts as having none.
 const SAMPLE = ['README.md', 'tools/complete_task.ts', 'objects/task/schema.json']

@@ -1,6 +1,6 @@
 import { type Introspection, introspect } from '../../catalog/introspect/introspect.ts'
 import { defineCommand, JSON_OPTION } from '../command.ts'
-import { escapeText } from '../render.ts'
+import { escapeText } from '../output/render.ts'
 
 function report({ objects, skipped, tableless }: Introspection, dryRun: boolean): string[] {
   const count = (status: string) => `${objects.filter((object) => object.status === status).length} ${status}`

@@ -3,7 +3,7 @@ import { isObject, type JsonObject } from '../../contract/json.ts'
 import { parseJson } from '../../contract/result.ts'
 import { CommandError, defineCommand, JSON_OPTION } from '../command.ts'
 import { operatorName } from '../operator.ts'
-import { renderTable } from '../render.ts'
+import { renderTable } from '../output/render.ts'
 
 export const commands = [
   defineCommand({

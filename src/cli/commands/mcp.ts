@@ -1,6 +1,6 @@
 import { serveMcpStdio } from '../../adapters/mcp/stdio.ts'
 import { isEngineError } from '../../contract/errors.ts'
-import { AGENT_KEY_OPTIONS, agentKey } from '../agent-key.ts'
+import { AGENT_KEY_OPTIONS, agentKey } from '../agent/key.ts'
 import { CommandError, defineCommand } from '../command.ts'
 
 export const commands = [

@@ -3,10 +3,10 @@ import type { Backtest } from '../../contract/evidence.ts'
 import type { Policy } from '../../contract/policy.ts'
 import { type Problem, throwIfProblems } from '../../contract/problems.ts'
 import type { Tool } from '../../contract/tool.ts'
-import { checkPolicies, unknownMatches } from '../../guardrails/policy-checks.ts'
+import { checkPolicies, unknownMatches } from '../../policies/policy-checks.ts'
 import { loadPolicies } from '../../tools/loader.ts'
 import { CommandError, defineCommand, JSON_OPTION } from '../command.ts'
-import { renderTable } from '../render.ts'
+import { renderTable } from '../output/render.ts'
 import { CALL_FILTERS, callFilter, counted, progressOn } from './audit-options.ts'
 
 export const commands = [

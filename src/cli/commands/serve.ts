@@ -1,7 +1,7 @@
 import type { AddressInfo } from 'node:net'
 import { setFlagsFromString } from 'node:v8'
 import { CommandError, defineCommand } from '../command.ts'
-import { serveDealtConnections } from '../hand-off.ts'
+import { serveDealtConnections } from '../serve/hand-off.ts'
 import {
   type Address,
   addressOf,
@@ -9,10 +9,10 @@ import {
   announce,
   explainListenFailure,
   LISTEN_OPTIONS,
-} from '../listen.ts'
+} from '../serve/listen.ts'
 import { reportBadConfig, withEngine } from '../open-engine.ts'
 import { loadProject, type Project } from '../project.ts'
-import { type Terminal, untilStopped } from '../terminal.ts'
+import { type Terminal, untilStopped } from '../output/terminal.ts'
 
 const isWorker = process.env.WEAVE_WORKER !== undefined && process.send !== undefined
 
@@ -38,7 +38,7 @@ export const commands = [
       if (options.workers === 1) return serve(allowingHost(project, address), address, terminal)
 
       await reportBadConfig(project)
-      const { runWorkers } = await import('../workers.ts')
+      const { runWorkers } = await import('../serve/workers.ts')
       return runWorkers(project, address, options.workers, terminal)
     },
   }),

@@ -4,10 +4,10 @@ import { resolveSettings } from '../../config/settings.ts'
 import type { Problem } from '../../contract/problems.ts'
 import { loadTools } from '../../tools/loader.ts'
 import { Registry } from '../../tools/registry.ts'
-import { BUILT } from '../build-record.ts'
+import { BUILT } from '../build/build-record.ts'
 import { CommandError, defineCommand } from '../command.ts'
 import { loadProject } from '../project.ts'
-import { fromTemplate, writeFile } from '../write-files.ts'
+import { fromTemplate, writeFile } from '../build/write-files.ts'
 
 export const commands = [
   defineCommand({

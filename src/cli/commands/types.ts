@@ -5,7 +5,7 @@ import { readObjectFiles } from '../../catalog/object-files.ts'
 import { declareTypes, TYPES_MARK } from '../../catalog/typescript.ts'
 import { type Problem, throwIfProblems } from '../../contract/problems.ts'
 import { CommandError, defineCommand } from '../command.ts'
-import { readGenerated, writeFile } from '../write-files.ts'
+import { readGenerated, writeFile } from '../build/write-files.ts'
 
 export const commands = [
   defineCommand({

@@ -1,7 +1,7 @@
 import type { DataAccess, Row } from '../../contract/data.ts'
 import { EngineError } from '../../contract/errors.ts'
 import type { Log } from '../../contract/log.ts'
-import type { HookRunner } from '../hook-runner.ts'
+import type { HookRunner } from './hook-runner.ts'
 import { DATA_METHODS, type DataRequest } from './guest.ts'
 import { runModule, toJson } from './run-module.ts'
 import type { HookSource, Sandbox } from './sandbox.ts'

@@ -1,10 +1,10 @@
-import type { View } from '../../access/view.ts'
+import type { View } from '../../grants/view.ts'
 import type { JsonObject, JsonSchema } from '../../contract/json.ts'
 import type { ToolOptions } from '../../contract/tool.ts'
-import type { Call } from '../call.ts'
-import type { Work } from '../context.ts'
+import type { Call } from '../../call/call.ts'
+import type { Work } from '../../call/context.ts'
 
-/** One of the engine's own tools. It takes the same path as any other, but works on the session itself. */
+/** One of the engine's own tools. It takes the same path as any other, but works on the transaction itself. */
 export interface Builtin<Args = JsonObject>
   extends Pick<ToolOptions, 'name' | 'description' | 'auth' | 'annotations'> {
   readonly properties: Readonly<Record<string, JsonSchema>>

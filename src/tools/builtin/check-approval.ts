@@ -2,9 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import type { ApprovalRecord } from '../../contract/approval.ts'
 import { parseJson } from '../../contract/result.ts'
 import type { ToolResult } from '../../contract/tool.ts'
-import { evidenceOf } from '../../guardrails/approval-gate.ts'
-import { isApprovalKey, unknownApproval } from '../../guardrails/approval-queue.ts'
-import { statusOf } from '../../guardrails/approval-store.ts'
+import { evidenceOf } from '../../approvals/gate.ts'
+import { isApprovalKey, unknownApproval } from '../../approvals/queue.ts'
+import { statusOf } from '../../approvals/store.ts'
 import { defineBuiltin } from './builtin.ts'
 
 const POLL_MS = 200

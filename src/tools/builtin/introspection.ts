@@ -1,5 +1,5 @@
-import { viewNamed } from '../../access/viewer.ts'
-import { describeObject, operationsOf, usableViews } from '../../data/describe.ts'
+import { viewNamed } from '../../grants/viewer.ts'
+import { describeObject, operationsOf, usableViews } from '../../grants/describe.ts'
 import { defineBuiltin, OBJECT } from './builtin.ts'
 
 const PAGE_OBJECTS = 100
@@ -24,8 +24,8 @@ export const listObjects = defineBuiltin<{ search?: string; cursor?: string }>({
   },
   ungoverned: true,
   listed: (views) => views.length > 0,
-  run({ search = '', cursor = '' }, { session }) {
-    const matching = usableViews(session.viewer)
+  run({ search = '', cursor = '' }, { tx }) {
+    const matching = usableViews(tx.viewer)
       .filter(
         ({ object: { name, description = '' } }) =>
           name > cursor && `${name}\n${description}`.toLowerCase().includes(search.toLowerCase()),
@@ -47,5 +47,5 @@ export const describe = defineBuiltin<{ object: string }>({
   required: ['object'],
   ungoverned: true,
   listed: (views) => views.length > 0,
-  run: ({ object }, { session }) => describeObject(viewNamed(session.viewer, object)),
+  run: ({ object }, { tx }) => describeObject(viewNamed(tx.viewer, object)),
 })

@@ -1,4 +1,4 @@
-import type { KeyManager, KeyStore } from '../../access/key-store.ts'
+import type { KeyManager, KeyStore } from '../../auth/key-store.ts'
 import type { ApiKeyQuery } from '../../contract/api-keys.ts'
 import type { JsonObject } from '../../contract/json.ts'
 import type { ToolContext, ToolDefinition } from '../../contract/tool.ts'

@@ -1,13 +1,13 @@
-import type { View } from '../../access/view.ts'
+import type { View } from '../../grants/view.ts'
 import type { Aggregation, GroupTerm, Query } from '../../contract/data.ts'
 import { EngineError } from '../../contract/errors.ts'
-import { aggregate } from '../../data/aggregate.ts'
-import { findJson } from '../../data/find.ts'
-import { findOne } from '../../data/find-one.ts'
-import { readableView } from '../../data/reader.ts'
+import { aggregate } from '../../data/read/aggregate.ts'
+import { findJson } from '../../data/read/find.ts'
+import { findOne } from '../../data/read/find-one.ts'
+import { readableView } from '../../data/read/reader.ts'
 import { notFound } from '../../data/record-id.ts'
-import { sharedGet } from '../../data/shared-lane.ts'
-import { callEvent } from '../call-event.ts'
+import { sharedGet } from '../../data/shared-statement.ts'
+import { callEvent } from '../../call/call-event.ts'
 import { defineBuiltin, ID, OBJECT } from './builtin.ts'
 
 const FILTER = {
@@ -49,8 +49,8 @@ export const searchRecords = defineBuiltin<Query & { object: string }>({
   required: ['object'],
   scope: 'records:read',
   listed: readsAny,
-  run({ object, ...query }, { access, call, session }) {
-    const { limits } = session.runtime.settings
+  run({ object, ...query }, { access, call, tx }) {
+    const { limits } = tx.runtime.settings
     const { limit = limits.defaultPageRows } = query
     if (limit > limits.maxPageRows) {
       throw new EngineError('limit.exceeded', {
@@ -58,7 +58,7 @@ export const searchRecords = defineBuiltin<Query & { object: string }>({
         hint: 'Ask for less, and follow nextCursor for the rest.',
       })
     }
-    const forModel = call.request.door === 'mcp' || call.request.door === 'agent'
+    const forModel = call.request.transport === 'mcp' || call.request.transport === 'agent'
     return findJson(
       access.reader(),
       object,
@@ -75,13 +75,13 @@ export const getRecord = defineBuiltin<Pick<Query, 'fields' | 'include'> & { obj
   required: ['object', 'id'],
   scope: 'records:read',
   listed: readsAny,
-  shared({ object, id, fields, include }, { call, session }) {
+  shared({ object, id, fields, include }, { call, tx }) {
     if (include !== undefined || call.services.policies.reviews(call.name)) return undefined
-    return sharedGet(session, object, id, fields, (objectId) => callEvent(call, { objectId }))
+    return sharedGet(tx, object, id, fields, (objectId) => callEvent(call, { objectId }))
   },
-  async run({ object, id, ...options }, { access, session }) {
+  async run({ object, id, ...options }, { access, tx }) {
     const row = await findOne(access.reader(), object, id, options)
-    if (!row) throw notFound(readableView(session.viewer, object).object)
+    if (!row) throw notFound(readableView(tx.viewer, object).object)
     return row
   },
 })
@@ -129,6 +129,6 @@ export const aggregateRecords = defineBuiltin<Aggregation & { object: string; gr
   required: ['object', 'measures'],
   scope: 'records:read',
   listed: readsAny,
-  run: ({ object, group_by: groupBy, ...query }, { access, session }) =>
-    aggregate(access.reader(), object, { ...query, groupBy }, session.runtime.settings.limits.maxPageRows),
+  run: ({ object, group_by: groupBy, ...query }, { access, tx }) =>
+    aggregate(access.reader(), object, { ...query, groupBy }, tx.runtime.settings.limits.maxPageRows),
 })

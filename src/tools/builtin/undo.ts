@@ -1,4 +1,4 @@
-import { changesForCaller } from '../dry-run.ts'
+import { changesForCaller } from '../../call/dry-run.ts'
 import { defineBuiltin, WRITE_OPTIONS } from './builtin.ts'
 
 interface UndoArgs {
@@ -32,9 +32,9 @@ export const undoChanges = defineBuiltin<UndoArgs>({
       ),
     ),
   async run({ call_id: callId, run_id: runId, ...rest }, work) {
-    const { undoCalls } = await import('../../replay/undo.ts')
+    const { undoCalls } = await import('../../history/undo/undo.ts')
     const { warnings } = await work.access.write(() =>
-      undoCalls(work.session, { callId, runId, ...rest }, work.call.origin.callId),
+      undoCalls(work.tx, { callId, runId, ...rest }, work.call.origin.callId),
     )
     work.warnings = warnings
     return changesForCaller(work)

@@ -1,10 +1,10 @@
-import { type View, writersOf } from '../../access/view.ts'
+import { type View, writersOf } from '../../grants/view.ts'
 import type { Operation, RecordId, Row } from '../../contract/data.ts'
 import { EngineError } from '../../contract/errors.ts'
-import { type BatchOperation, runBatch } from '../../data/batch.ts'
-import { sharedUpdate } from '../../data/shared-lane.ts'
-import { maskId } from '../../guardrails/masks.ts'
-import { callEvent } from '../call-event.ts'
+import { type BatchOperation, runBatch } from '../../data/write/batch.ts'
+import { sharedUpdate } from '../../data/shared-statement.ts'
+import { maskId } from '../../visibility/masks.ts'
+import { callEvent } from '../../call/call-event.ts'
 import { defineBuiltin, ID, OBJECT, WRITE_OPTIONS } from './builtin.ts'
 
 const DATA = { type: 'object', description: 'The fields of the new record.' }
@@ -37,16 +37,14 @@ export const updateRecord = defineBuiltin<{ object: string; id: RecordId; change
   writes: true,
   objectsOf: ({ object }) => [object],
   listed: may('update_record', ['update']),
-  shared({ object, id, changes, if_match: ifMatch }, { call, session, access }) {
+  shared({ object, id, changes, if_match: ifMatch }, { call, tx, access }) {
     const { policies, gate } = call.services
     const governed = policies.policies.length > 0
     const reviewed = policies.reviews(call.name, { object, operation: 'update' })
     if (ifMatch || reviewed || (governed && !gate.transactional) || !access.holds('records:read'))
       return undefined
     const approvalKey = governed ? call.approvalKey : null
-    return sharedUpdate(session, object, id, changes, approvalKey, (objectId) =>
-      callEvent(call, { objectId }),
-    )
+    return sharedUpdate(tx, object, id, changes, approvalKey, (objectId) => callEvent(call, { objectId }))
   },
   run: ({ object, id, changes, if_match: ifMatch }, { access }) =>
     access.dataAccess().update(object, id, changes, { ifMatch }),
@@ -127,7 +125,7 @@ export const batchRecords = defineBuiltin<{ operations: BatchOperation[] }>({
       updated: count('update'),
       deleted: count('delete'),
       ids: operations.map(({ object }, index) =>
-        maskId(work.session.runtime.catalog, object, outcomes[index]?.id, work.call.mask),
+        maskId(work.tx.runtime.catalog, object, outcomes[index]?.id, work.call.mask),
       ),
     }
   },

@@ -1,0 +1,103 @@
+import type { Authenticator } from '../../../auth/authenticator.ts'
+import { actingFor, mayNotActFor } from '../../../auth/callers.ts'
+import type { Settings } from '../../../contract/config.ts'
+import type { Executor } from '../../../contract/executor.ts'
+import { type Caller, hasScope, type Principal } from '../../../contract/identity.ts'
+import type { ObjectSurface } from '../../../contract/object-description.ts'
+import type { Identity, IdentitySurface, KnownIdentity, Me } from '../../../contract/rest.ts'
+import { text } from '../parameters.ts'
+import { answer, type Route, route } from '../route.ts'
+import { describeTool } from './tools.ts'
+
+const MAX_LISTED = 200
+
+interface IdentityOptions {
+  readonly executor: Executor
+  readonly auth: Pick<Authenticator, 'resolveIdentity'>
+  readonly settings: Pick<Settings, 'identities' | 'audit' | 'limits'>
+  readonly objectsOf: (caller: Caller) => readonly ObjectSurface[]
+}
+
+interface View {
+  readonly viewed: Caller
+  readonly mayAct: boolean
+}
+
+export function identityRoutes({ executor, auth, settings, objectsOf }: IdentityOptions): Route[] {
+  const { identities = {}, audit, limits } = settings
+
+  /** A credential may look as those that it may act for. With the `admin` scope, it may look as any in its tenant. */
+  async function viewAs(caller: Caller, reference: string): Promise<View | undefined> {
+    const { credential } = caller
+    if (!credential || !(credential.actsFor || hasScope(caller, 'admin'))) return undefined
+    const identity = await auth.resolveIdentity(reference)
+    const tryActing = (actsFor: Principal['actsFor']) => {
+      try {
+        return actingFor({ ...caller, credential: { ...credential, actsFor } }, reference, identity)
+      } catch {
+        return undefined
+      }
+    }
+    const acting = tryActing(credential.actsFor)
+    const viewed = acting ?? (hasScope(caller, 'admin') && tryActing('*'))
+    return viewed ? { viewed, mayAct: acting !== undefined } : undefined
+  }
+
+  return [
+    route({
+      id: 'me',
+      method: 'GET',
+      path: '/me',
+      summary: 'Say who you are',
+      handle: ({ caller: { actor, subject, scopes } }) =>
+        answer({
+          actor,
+          subject: identityOf(subject),
+          scopes,
+          maxPageRows: limits.maxPageRows,
+          features: { audit: audit.enabled, replay: audit.replay },
+        } satisfies Me),
+    }),
+    route({
+      id: 'listIdentities',
+      method: 'GET',
+      path: '/identities',
+      summary: 'List the identities whose surface you may see',
+      async handle({ caller }) {
+        const rows: KnownIdentity[] = []
+        // A resolver cannot be asked for all of its names.
+        if (typeof identities === 'function') return answer({ rows, complete: false })
+        for (const reference of Object.keys(identities)) {
+          const view = await viewAs(caller, reference)
+          if (view && rows.length === MAX_LISTED) return answer({ rows, complete: false })
+          if (view) rows.push({ reference, ...identityOf(view.viewed.subject) })
+        }
+        return answer({ rows, complete: true })
+      },
+    }),
+    route({
+      id: 'surface',
+      method: 'GET',
+      path: '/surface',
+      summary: "Get an identity's tools, objects and grants",
+      query: { as: text('An identity; you, by default.') },
+      async handle({ caller, query }) {
+        const view =
+          query.as === undefined ? { viewed: caller, mayAct: true } : await viewAs(caller, query.as)
+        if (!view) throw mayNotActFor()
+        const { viewed, mayAct } = view
+        return answer({
+          subject: identityOf(viewed.subject),
+          mayAct,
+          tools: executor.surface(viewed).map(describeTool),
+          objects: objectsOf(viewed),
+        } satisfies IdentitySurface)
+      },
+    }),
+  ]
+}
+
+/** Without attributes, which the operator may not have meant for the caller's eyes. */
+function identityOf({ id, roles, teamId, tenantId }: Principal): Identity {
+  return { id, roles, teamId, tenantId }
+}

@@ -1,0 +1,61 @@
+import type { JwtConfig, Settings } from '../contract/config.ts'
+import type { ErrorBody } from '../contract/errors.ts'
+import { SCOPE } from '../contract/identity.ts'
+
+export const METADATA_PATH = '/.well-known/oauth-protected-resource'
+
+/** What a client asks for at first. It asks for more when a call answers `insufficient_scope`. */
+const BASIC_SCOPES = ['records:read', 'records:write']
+
+/** Where a request was sent. Its host has been checked. */
+export interface Address {
+  readonly protocol: string
+  readonly host: string
+}
+
+type OAuthSettings = Pick<Settings, 'auth' | 'server'>
+
+/** The value of `WWW-Authenticate`. Without `error`, it answers a request that had no credential. */
+export function challengeOf(
+  settings: OAuthSettings,
+  address: Address,
+  error?: ErrorBody,
+  heldScopes: readonly string[] = [],
+): string {
+  const lacksScope = error?.code === 'auth.insufficientScope'
+  // A client replaces its token, so it must ask again for what it already holds. Refresh tokens are its own affair.
+  const scopes = lacksScope
+    ? [...heldScopes.filter((scope) => scope !== 'offline_access'), error.requiredScope ?? '']
+    : settings.auth.jwt
+      ? BASIC_SCOPES
+      : []
+  const resource = settings.auth.jwt && resourceUrl(settings.auth.jwt, settings, address)
+  const parameters = {
+    realm: 'toolweave',
+    error: error && (lacksScope ? 'insufficient_scope' : 'invalid_token'),
+    scope: [...new Set(scopes)].filter((scope) => SCOPE.test(scope)).join(' '),
+    resource_metadata: resource && URL.parse(`${METADATA_PATH}/mcp`, resource)?.href,
+  }
+  const stated = Object.entries(parameters).filter(([, value]) => value)
+  return `Bearer ${stated.map(([name, value]) => `${name}="${value}"`).join(', ')}`
+}
+
+/** This server's description under RFC 9728. */
+export function resourceMetadata(jwt: JwtConfig, settings: OAuthSettings, address: Address): object {
+  return {
+    resource: resourceUrl(jwt, settings, address),
+    resource_name: 'toolweave',
+    authorization_servers: [jwt.issuer],
+    scopes_supported: BASIC_SCOPES,
+    bearer_methods_supported: ['header'],
+  }
+}
+
+function resourceUrl(
+  { audience }: JwtConfig,
+  { server }: OAuthSettings,
+  { protocol, host }: Address,
+): string {
+  if (/^https?:\/\//.test(audience) && URL.canParse(audience)) return audience
+  return `${server.publicUrl?.replace(/\/$/, '') ?? `${protocol}://${host}`}/mcp`
+}

@@ -1,0 +1,47 @@
+import { createHash } from 'node:crypto'
+import { join } from 'node:path'
+import type { Readable } from 'node:stream'
+import { createInterface } from 'node:readline'
+import { resolveSettings } from '../../config/settings.ts'
+import type { CommandInput } from '../command.ts'
+import type { Project } from '../project.ts'
+import { stateFolder } from '../../config/project-files.ts'
+
+// The embedded database admits one process. That process runs the commands of the others, over one loopback
+// HTTP request each, with a line of JSON for each frame in either direction.
+
+/** Kept in a file that only its owner can read. */
+export interface ControlAddress {
+  readonly pid: number
+  readonly port: number
+  readonly token: string
+  /** The server answers with this, so that nothing is sent to a stranger who took over a dead server's port. */
+  readonly proof: string
+}
+
+export const PROOF_HEADER = 'x-weave-proof'
+
+export interface StartFrame extends CommandInput {
+  readonly name: string
+  readonly env: Readonly<Record<string, string | undefined>>
+  readonly isTTY: boolean
+  readonly printsToTTY: boolean
+}
+
+/** Bytes travel as base64. */
+export type ClientFrame =
+  { readonly start: StartFrame } | { readonly stdin: string | null } | { readonly interrupt: true }
+export type ServerFrame =
+  { readonly stream: 'stdout' | 'stderr'; readonly bytes: string } | { readonly exit: number }
+
+export function controlFile(project: Project): string {
+  const { databaseUrl } = resolveSettings(project.config, [])
+  const database = createHash('sha256').update(databaseUrl).digest('hex').slice(0, 12)
+  return join(stateFolder(project.root), `control-${database}.json`)
+}
+
+export const encodeFrame = (frame: ClientFrame | ServerFrame) => `${JSON.stringify(frame)}\n`
+
+export async function* readFrames<Frame>(input: Readable): AsyncGenerator<Frame> {
+  for await (const line of createInterface({ input })) yield JSON.parse(line) as Frame
+}

@@ -1,0 +1,75 @@
+import { readdirSync, statSync } from 'node:fs'
+import { createRequire } from 'node:module'
+import { join } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import { BroadcastChannel } from 'node:worker_threads'
+import { IMPORTS_CHANNEL, isProjectFile } from '../../tools/module-hooks.ts'
+import { findConfigFile } from '../../config/project-files.ts'
+
+const MODULE_OR_JSON = /\.([cm]?[jt]s|json)$/
+const NOT_SOURCE = /^\.|^(node_modules|dist)$|\.(d|test|spec)\.[cm]?[jt]s$/
+const MISSING = 'missing'
+
+export interface Watcher {
+  /** Adds folders whose code and JSON files count, at any depth. Call it before they are read. */
+  addFolders(folders: readonly string[]): void
+  /** The files that were changed, added or removed since the last call. */
+  changes(): string[]
+  close(): void
+}
+
+/**
+ * Follows the config, `.env`, some folders, and whatever the project imports. It compares sizes and times when
+ * asked, which works alike on every system, on mounted folders, and with editors that save by renaming.
+ */
+export function watchProject(root: string): Watcher {
+  const folders = new Set<string>()
+  const versions = new Map<string, string>()
+  const follow = (file: string) => versions.has(file) || versions.set(file, versionOf(file))
+  const listed = () =>
+    [join(root, '.env'), findConfigFile(root) ?? [], [...folders].flatMap(sourcesIn)].flat()
+  const imports = new BroadcastChannel(IMPORTS_CHANNEL)
+  imports.onmessage = (event) => follow((event as { data: string }).data)
+  listed().forEach(follow)
+
+  return {
+    addFolders(more) {
+      for (const folder of more.filter((name) => !folders.has(name))) {
+        folders.add(folder)
+        sourcesIn(folder).forEach(follow)
+      }
+    },
+    changes() {
+      const required = Object.keys(createRequire(import.meta.url).cache)
+      required.filter((file) => isProjectFile(pathToFileURL(file).href)).forEach(follow)
+      return [...new Set([...versions.keys(), ...listed()])].filter((file) => {
+        const [before, now] = [versions.get(file) ?? MISSING, versionOf(file)]
+        versions.set(file, now)
+        return before !== now
+      })
+    },
+    close: () => imports.close(),
+  }
+}
+
+function sourcesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder)
+      .filter((name) => !NOT_SOURCE.test(name))
+      .map((name) => join(folder, name))
+      .flatMap((path) => (MODULE_OR_JSON.test(path) ? path : sourcesIn(path)))
+  } catch {
+    // Some other kind of file, or a folder that is not there yet.
+    return []
+  }
+}
+
+function versionOf(file: string): string {
+  try {
+    const stats = statSync(file, { throwIfNoEntry: false })
+    return stats ? `${stats.size} ${stats.ctimeMs}` : MISSING
+  } catch {
+    // A change like any other: the reload says what is wrong with the file.
+    return 'unreadable'
+  }
+}

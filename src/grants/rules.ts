@@ -1,0 +1,153 @@
+import type { Catalog, DataObject, Field, Grant } from '../catalog/model.ts'
+import { isEngineError, messageOf } from '../contract/errors.ts'
+import type { Principal } from '../contract/identity.ts'
+import { isObject } from '../contract/json.ts'
+import type { Problem } from '../contract/problems.ts'
+import { quoteText } from '../db/sql.ts'
+import { scalarOperand } from '../filter/conditions.ts'
+import { filterSql } from '../filter/filter.ts'
+import { invalidQuery, type QueryScope, type Operand } from '../filter/query-scope.ts'
+
+/** A fact about the subject that some grant compares a column with. */
+export interface Binding {
+  readonly index: number
+  readonly path: readonly string[]
+  readonly operand: Operand
+}
+
+/** What a statement offers to the conditions that it embeds. */
+export interface SqlBuilder {
+  /** It tests many rows for one subject, so work that all of them share is worth doing once. */
+  readonly scans?: boolean
+  subjectValue(binding: Binding): string
+  alias(): string
+  source(object: DataObject): string
+}
+
+const SUBJECT_PATH = /^(id|roles|teamId|tenantId|attributes(\.[^.]+)+)$/
+
+/** The catalog's grants, checked, with every fact about a subject that they use. */
+export class Rules {
+  readonly catalog: Catalog
+  readonly bindings: Binding[] = []
+  readonly #bindingsByForm = new Map<string, Binding>()
+  readonly #markers = new Map<Field, Binding>()
+  readonly #needs = new Map<Grant, Binding[]>()
+  readonly #tested = new Map<unknown, Field[]>()
+
+  constructor(catalog: Catalog, problems: Problem[]) {
+    this.catalog = catalog
+    for (const object of catalog.objects.values()) {
+      this.#bindMarker(object.owner, 'id')
+      this.#bindMarker(object.team, 'teamId')
+      this.#bindMarker(object.tenant, 'tenantId')
+      for (const grant of object.grants) {
+        try {
+          this.#needs.set(grant, this.#findNeeds(object, grant))
+        } catch (error) {
+          const fix = (isEngineError(error) && error.hint) || 'Correct the filter.'
+          problems.push({
+            file: object.file,
+            place: `${grant.place}.read.where`,
+            message: messageOf(error),
+            fix,
+          })
+        }
+      }
+    }
+  }
+
+  /** The subject's fact that an owner, team or tenant field holds. */
+  marker(field: Field): Binding {
+    const binding = this.#markers.get(field)
+    if (!binding) throw new Error(`${field.name} is not a marker`)
+    return binding
+  }
+
+  /** The facts without which a grant gives nothing. */
+  needs(grant: Grant): readonly Binding[] | undefined {
+    return this.#needs.get(grant)
+  }
+
+  /** The fields that a grant's `where` tests, those behind relations too. */
+  tested({ read }: Grant): readonly Field[] {
+    return this.#tested.get(read) ?? []
+  }
+
+  /** Each fact as PostgreSQL's text; null where the subject lacks it, or it cannot be of the column's type. */
+  valuesOf(subject: Principal): (string | null)[] {
+    return this.bindings.map(({ path, operand }) => {
+      let value: unknown = subject
+      for (const key of path) value = isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined
+      if (value === undefined || value === null || value === '') return null
+      try {
+        const text = operand.encode(value)
+        // "007" is another subject than "7", though both would do for an integer.
+        return typeof value === 'string' && /^-?\d+$/.test(text) && text !== value ? null : text
+      } catch {
+        return null
+      }
+    })
+  }
+
+  /** A grant's `where` on the row `alias`. It is the operator's rule, so it sees all rows and fields. */
+  whereSql(
+    statement: SqlBuilder,
+    object: DataObject,
+    alias: string,
+    filter: unknown,
+    probe: QueryScope['probe'] = () => {},
+  ): string {
+    const scope: QueryScope = {
+      fields: ({ fields }) => fields,
+      relations: ({ relations }) => relations,
+      shown: () => undefined,
+      rows: () => 'TRUE',
+      probe,
+      source: (other) => statement.source(other),
+      alias: () => statement.alias(),
+      value: (value, operand) =>
+        isObject(value) && '$subject' in value
+          ? statement.subjectValue(this.#bind(value.$subject, operand))
+          : `${quoteText(operand.encode(value))}::${operand.sqlType}`,
+    }
+    return filterSql(scope, object, alias, filter, Number.POSITIVE_INFINITY)
+  }
+
+  #bindMarker(field: Field | undefined, path: string): void {
+    if (field) this.#markers.set(field, this.#bind(path, scalarOperand(field.type)))
+  }
+
+  #bind(path: unknown, operand: Operand): Binding {
+    if (typeof path !== 'string' || !SUBJECT_PATH.test(path)) {
+      throw invalidQuery(
+        `${JSON.stringify(path)} is not a fact about a subject.`,
+        'Use id, roles, teamId, tenantId or attributes.<name>.',
+      )
+    }
+    const form = `${path} ${operand.form}`
+    let binding = this.#bindingsByForm.get(form)
+    if (!binding) {
+      binding = { index: this.bindings.length, path: path.split('.'), operand }
+      this.bindings.push(binding)
+      this.#bindingsByForm.set(form, binding)
+    }
+    return binding
+  }
+
+  #findNeeds(object: DataObject, { read }: Grant): Binding[] {
+    const needs = object.tenant ? [this.marker(object.tenant)] : []
+    if (read?.kind === 'own' || read?.kind === 'team') needs.push(this.marker(read.field))
+    if (read?.kind === 'where') {
+      const recorder: SqlBuilder = {
+        subjectValue: (binding) => `$${needs.push(binding)}`,
+        alias: () => 't',
+        source: ({ table }) => table.sql,
+      }
+      const tested: Field[] = []
+      this.whereSql(recorder, object, 't', read.filter, (field) => tested.push(field))
+      this.#tested.set(read, tested)
+    }
+    return needs
+  }
+}

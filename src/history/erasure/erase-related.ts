@@ -1,0 +1,74 @@
+import type { Redaction } from '../../contract/evidence.ts'
+import type { JsonObject } from '../../contract/json.ts'
+import { jsonResult } from '../../contract/result.ts'
+import type { Database, Queryable, Text } from '../../db/database.ts'
+import { arrayText } from '../../db/sql.ts'
+
+export interface CallPlace {
+  readonly callId: string
+  readonly runId: Text
+  readonly tenantId: Text
+}
+
+export const redactedResult = () => jsonResult({ redacted: true })
+
+/** Erases what calls have left outside the audit and the approvals. */
+export async function eraseLeftovers(
+  db: Database,
+  tx: Queryable,
+  calls: readonly CallPlace[],
+): Promise<Omit<Redaction, 'callId' | 'events' | 'approvals'>> {
+  const callIds = arrayText([...new Set(calls.map(({ callId }) => callId))])
+  // The key stays taken: a repeat must not run the call again.
+  const results = await tx.query(
+    `UPDATE ${db.table('idempotency')} SET result = $2::text::json
+     WHERE call_id = ANY ($1::uuid[]) AND result::text <> $2::text RETURNING 1`,
+    [callIds, JSON.stringify(redactedResult())],
+  )
+  // A job that is still due was promised to run, perhaps to erase this record elsewhere. Its row goes when it has.
+  const ofCalls = `substring(origin::text FROM '"callId":"([0-9a-f-]+)"') = ANY ($1::text[])`
+  const jobs = await tx.query(
+    `DELETE FROM ${db.table('outbox')} WHERE run_at IS NULL AND ${ofCalls} RETURNING 1`,
+    [callIds],
+  )
+  const due = await tx.query(`SELECT 1 FROM ${db.table('outbox')} WHERE ${ofCalls}`, [callIds])
+  return {
+    storedResults: results.length,
+    agentRuns: await eraseRunWords(db, tx, calls),
+    abandonedJobs: jobs.length,
+    jobsStillDue: due.length,
+  }
+}
+
+/** A run keeps its graph, and loses its goal and all that the model said. Gives how many runs had such words. */
+async function eraseRunWords(db: Database, tx: Queryable, calls: readonly CallPlace[]): Promise<number> {
+  const inRuns = calls.filter(({ runId }) => runId !== null)
+  const runs = await tx.query<{ runId: string; goal: Text }>(
+    `SELECT run_id AS "runId", goal FROM ${db.table('agent_runs')}
+     WHERE (run_id, coalesce(tenant_id, '')) IN (SELECT * FROM unnest($1::text[], $2::text[])) FOR UPDATE`,
+    [arrayText(inRuns.map(({ runId }) => runId)), arrayText(inRuns.map(({ tenantId }) => tenantId ?? ''))],
+  )
+  const runIds = arrayText(runs.map(({ runId }) => runId))
+  // Rewritten here, since JSON operators fail on words that hold \u0000.
+  const nodes = await tx.query<{ runId: string; position: string; node: string }>(
+    `SELECT run_id AS "runId", position, node FROM ${db.table('agent_nodes')}
+     WHERE run_id = ANY ($1::text[]) AND strpos(node::text, '"text":') > 0`,
+    [runIds],
+  )
+  const withheld = nodes.map(({ node }) =>
+    JSON.stringify({ ...(JSON.parse(node) as JsonObject), text: undefined, withheld: true }),
+  )
+  await tx.query(
+    `WITH goals AS (UPDATE ${db.table('agent_runs')} SET goal = NULL WHERE run_id = ANY ($1::text[]))
+     UPDATE ${db.table('agent_nodes')} SET node = withheld
+     FROM unnest($2::text[], $3::integer[], $4::json[]) AS erased (run, place, withheld)
+     WHERE run_id = run AND position = place`,
+    [
+      runIds,
+      arrayText(nodes.map(({ runId }) => runId)),
+      arrayText(nodes.map(({ position }) => position)),
+      arrayText(withheld),
+    ],
+  )
+  return new Set([...runs.filter(({ goal }) => goal !== null), ...nodes].map(({ runId }) => runId)).size
+}

@@ -1,0 +1,68 @@
+import { readScopeSql } from '../../grants/scope.ts'
+import type { View } from '../../grants/view.ts'
+import type { Viewer } from '../../grants/viewer.ts'
+import { IS_ROW_SQL } from '../../audit/classify.ts'
+import type { Selection } from '../../audit/selection.ts'
+import { keyColumns, targetOf } from '../../changes/images.ts'
+import { SingleStatement } from '../../grants/statements.ts'
+import { quoteText } from '../../db/sql.ts'
+import { anyOf } from '../../filter/query-scope.ts'
+import { linkSql } from '../../filter/links.ts'
+import { hasIdSql } from '../records.ts'
+
+/**
+ * Has the database drop the row events of `views` that are surely out of the viewer's scope. This only saves
+ * work: `judgeRows` still decides on each event that is left.
+ */
+export function prefilter(viewer: Viewer, selection: Selection, views: readonly View[]): Selection {
+  if (views.length === 0) return selection
+  const statement = new SingleStatement(viewer)
+  statement.values.push(...selection.values)
+  const from: string[] = []
+  const cases = views.map(
+    (view) => `WHEN e.object = ${quoteText(view.object.name)} THEN ${mayShowSql(statement, view, from)}`,
+  )
+  const where = `CASE WHEN NOT e.${IS_ROW_SQL} THEN true ${cases.join(' ')} ELSE true END`
+  return { ...selection, prefilter: { from, where }, values: statement.values }
+}
+
+/** Adds the event's snapshots to `from` as rows. The planner flattens those, where a subquery would run for each event. */
+function mayShowSql(statement: SingleStatement, view: View, from: string[]): string {
+  const { table } = view.object
+  const mayRead = (row: string) =>
+    `((${readScopeSql(statement, view, row)}) OR ${lostParentSql(statement, view, row)})`
+  const inSnapshot = ['e.before', 'coalesce(e.after, e.changes)'].map((image) => {
+    const row = statement.alias()
+    const columns = table.columns.map(
+      ({ name, sql, type }) => `(${image}->>${quoteText(name)})::${type.sql} AS ${sql}`,
+    )
+    from.push(`LATERAL (SELECT ${columns.join(', ')}) ${row}`)
+    return `(${image} IS NOT NULL AND ${mayRead(row)})`
+  })
+  const key = keyColumns(targetOf(view.object))
+  const outOfScopeNow = `EXISTS (SELECT FROM ${table.sql} t
+    WHERE ${hasIdSql(key, 't', 'e.object_id')} AND ${mayRead('t')} IS NOT TRUE)`
+  return `CASE WHEN e.before IS NOT NULL OR (e.action = 'create' AND e.changes IS NOT NULL) THEN ${anyOf(inSnapshot)}
+    ELSE NOT ${outOfScopeNow} END`
+}
+
+/** Whether a `via` may lead to a deleted row, which only the audit still knows. */
+function lostParentSql(
+  statement: SingleStatement,
+  view: View,
+  alias: string,
+  path: readonly View[] = [],
+): string {
+  if (path.includes(view)) return 'TRUE'
+  const links = view.grants.flatMap(({ read }) => {
+    if (read?.kind !== 'via' || !read.field.relation) return []
+    const { object, field } = read.field.relation
+    const parent = view.profile.view(object)
+    if (!parent) return []
+    const [link, to] = [`${alias}.${read.field.column.sql}`, statement.alias()]
+    return `(${link} IS NOT NULL AND NOT EXISTS (SELECT FROM ${object.table.sql} ${to}
+      WHERE ${linkSql(read.field, link, field, `${to}.${field.column.sql}`)}
+        AND NOT ${lostParentSql(statement, parent, to, [...path, view])}))`
+  })
+  return `(${anyOf(links)})`
+}

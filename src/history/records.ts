@@ -1,0 +1,124 @@
+import type { RowImage } from '../audit/event.ts'
+import type { StoredEvent } from '../audit/stored-event.ts'
+import type { Catalog, Column } from '../catalog/model.ts'
+import type { Operation } from '../contract/data.ts'
+import { EngineError, invalidRequest } from '../contract/errors.ts'
+import { isObject } from '../contract/json.ts'
+import { parseJson } from '../contract/result.ts'
+import { keyColumns, objectIdOf, type RowChange, type Target, targetOf, textsOf } from '../changes/images.ts'
+import { listIn } from '../data/record-id.ts'
+import type { DataRuntime } from '../data/transaction.ts'
+import { keySql } from '../grants/statements.ts'
+import type { Queryable } from '../db/database.ts'
+import { sqlErrorOf } from '../db/failures.ts'
+import { keyEqualsSql } from '../filter/values.ts'
+
+/** What an event's `object` names, if the catalog still has it. */
+export function targetNamed(catalog: Catalog, name: string | null): Target | undefined {
+  const object = catalog.objects.get(name ?? '')
+  if (object) return targetOf(object)
+  const table = catalog.tables.get(name ?? '')
+  return table && { table, object: table.object }
+}
+
+/** Every name under which a table's rows may have been recorded. */
+export function recordedNames(catalog: Catalog, { table }: Target): string[] {
+  const objects = [...catalog.objects.values()].filter((object) => object.table.label === table.label)
+  return [...objects.map(({ name }) => name), table.label]
+}
+
+export function rowChangeOf({ table, object }: Target, event: StoredEvent): RowChange {
+  return {
+    table,
+    object,
+    operation: event.action as Operation,
+    before: event.before,
+    after: event.action === 'create' ? (event.after ?? event.changes) : event.after,
+    written: Object.keys(event.changes ?? {}),
+    cascade: event.meta?.cascade === true || undefined,
+  }
+}
+
+export function isComplete({ operation, before, after }: RowChange): boolean {
+  return (operation === 'create' || before !== null) && (operation === 'delete' || after !== null)
+}
+
+export function rowIdOf(target: Target, image: RowImage): string | undefined {
+  return objectIdOf(textsOf(keyColumns(target), image))
+}
+
+/** Whether an update gave its row another key, as only a foreign key or an undo can. */
+export function movesKey(change: RowChange): boolean {
+  const { before, after } = change
+  return before !== null && after !== null && rowIdOf(change, before) !== rowIdOf(change, after)
+}
+
+/** Each part of the key that the text `objectId` stands for, in its column's type. */
+export function keyPartsSql(key: readonly Column[], objectId: string): string[] {
+  return key.map(
+    ({ type }, at) => `(${key.length > 1 ? `${objectId}::jsonb->>${at}` : objectId})::${type.sql}`,
+  )
+}
+
+/** The condition that two lists of values are the same key. */
+export function sameKeySql(key: readonly Column[], one: readonly string[], other: readonly string[]): string {
+  return key.map((column, at) => `${one[at]} ${keyEqualsSql(column)} ${other[at]}`).join(' AND ') || 'false'
+}
+
+export function rowKeySql(key: readonly Column[], alias: string): string[] {
+  return key.map((column) => keySql(column, alias))
+}
+
+/** The condition that the row `alias` is the one that the text `objectId` stands for. */
+export function hasIdSql(key: readonly Column[], alias: string, objectId: string): string {
+  return sameKeySql(key, rowKeySql(key, alias), keyPartsSql(key, objectId))
+}
+
+export function requireReplay({ settings }: Pick<DataRuntime, 'settings'>): void {
+  if (settings.audit.enabled && settings.audit.replay) return
+  throw new EngineError('replay.disabled', {
+    message:
+      'Replay is off, so rows are not recorded as they were. Set subsystems.audit.replay to true to turn it on.',
+    hint: 'Put `subsystems: { audit: { replay: true } }` in weavekit.config.ts. It applies to changes from then on.',
+  })
+}
+
+/** Turns a record's id, or an event's `objectId`, into the `objectId` that its events hold. */
+export async function objectIdFor(db: Queryable, target: Target | undefined, id: unknown): Promise<string> {
+  const columns = target ? keyColumns(target) : []
+  if (!target || columns.length === 0) return typeof id === 'string' ? id : JSON.stringify(id)
+  const names = columns.map((column, index) => target.object?.key[index]?.name ?? column.name)
+  const invalid = () =>
+    invalidRequest(
+      'That is not an id of this object.',
+      columns.length > 1 ? `Give an object with ${names.join(' and ')}.` : `Give the value of "${names[0]}".`,
+    )
+  const parts = keyParts(names, id)
+  if (parts?.length !== columns.length) throw invalid()
+  const texts = columns.map((column, index) => keyText(column, parts[index]))
+  if (!texts.every((text) => text !== undefined)) throw invalid()
+  if (columns.every(({ type }) => type.kind === 'string' && type.sql !== 'bpchar')) return objectIdOf(texts)!
+
+  // Only PostgreSQL knows that 2026-01-01T00:00:00Z is stored as 2026-01-01 00:00:00+00.
+  const casts = columns.map(({ type }, index) => `$${index + 1}::${type.sql}::text`)
+  const [row] = await db.query(`SELECT to_json(ARRAY[${casts.join(', ')}]) AS key`, texts).catch((error) => {
+    throw sqlErrorOf(error)?.code?.startsWith('22') ? invalid() : error
+  })
+  return objectIdOf(JSON.parse(row!.key!) as string[])!
+}
+
+function keyParts(names: readonly string[], id: unknown): unknown[] | undefined {
+  if (isObject(id) && names.every((name) => Object.hasOwn(id, name))) return names.map((name) => id[name])
+  if (names.length === 1) return [id]
+  if (Array.isArray(id)) return id
+  return typeof id === 'string' ? keyParts(names, parseJson(id)) : undefined
+}
+
+function keyText({ type }: Column, value: unknown): string | undefined {
+  try {
+    return value === null || value === undefined ? undefined : type.encode(listIn(type, value))
+  } catch {
+    if (Number.isSafeInteger(value)) return String(value as number)
+    return typeof value === 'string' && !value.includes('\0') ? value : undefined
+  }
+}

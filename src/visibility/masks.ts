@@ -1,0 +1,94 @@
+import { parse, stringify } from 'lossless-json'
+import type { Catalog } from '../catalog/model.ts'
+import type { Change } from '../contract/data.ts'
+import type { ErrorBody } from '../contract/errors.ts'
+import { isObject } from '../contract/json.ts'
+import { replaceUnder } from './masked-keys.ts'
+import type { Mask } from '../contract/policy.ts'
+import { parseJson } from '../contract/result.ts'
+import type { ContentBlock, ToolResult } from '../contract/tool.ts'
+
+const WITHHELD = '[Withheld: this content is not JSON, and may hold a masked field.]'
+const LONG_NUMBER = /\d{16}/
+
+/** The masked text, or undefined when it is not a JSON object or array. */
+function maskText(text: string, mask: Mask): string | undefined {
+  const value = parseJson(text)
+  if (typeof value !== 'object' || value === null) return undefined
+  // JSON.parse would round a long number that the handler wrote exactly.
+  if (LONG_NUMBER.test(text)) return stringify(replaceUnder(parse(text), mask))
+  return JSON.stringify(replaceUnder(value, mask))
+}
+
+function maskBlock(block: ContentBlock, mask: Mask, readMasked: boolean): ContentBlock {
+  if (block.type === 'text') {
+    const text = maskText(block.text, mask)
+    if (text !== undefined) return { ...block, text }
+  } else if (block.type === 'resource' && block.resource.text !== undefined) {
+    const text = maskText(block.resource.text, mask)
+    if (text !== undefined) return { ...block, resource: { ...block.resource, text } }
+  }
+  return readMasked ? { type: 'text', text: WITHHELD } : block
+}
+
+/** Masks by key in all JSON. Other content is withheld if the call read a masked field. */
+export function maskResult(result: ToolResult, mask: Mask | undefined, readMasked: boolean): ToolResult {
+  if (!mask) return result
+  const { content, structuredContent, _meta } = result
+  const masked = (value: object) => replaceUnder(JSON.parse(JSON.stringify(value)), mask)
+  return {
+    ...result,
+    content: content.map((block) => maskBlock(block, mask, readMasked)),
+    ...(structuredContent && { structuredContent: masked(structuredContent) }),
+    ...(_meta && { _meta: masked(_meta) }),
+  }
+}
+
+function textsIn(value: unknown): string[] {
+  if (typeof value === 'string' || typeof value === 'number') return [String(value)]
+  return Array.isArray(value) || isObject(value) ? Object.values(value).flatMap(textsIn) : []
+}
+
+/** A value stays where it is part of an echo of what was sent: struck there, it would confirm a caller's guess. */
+function strike(words: string, value: string, sent: ReadonlySet<string>): string {
+  if (!value || !words.includes(value)) return words
+  const echoed = new Uint8Array(words.length)
+  for (const echo of sent) {
+    if (!echo.includes(value)) continue
+    for (let at = words.indexOf(echo); at >= 0; at = words.indexOf(echo, at + echo.length))
+      echoed.fill(1, at, at + echo.length)
+  }
+  return words.replaceAll(value, (_, at: number) => (echoed[at] ? value : '***'))
+}
+
+/** A refusal's words are free text, so the masked values that the call read are struck from them. */
+export function maskError(error: ErrorBody, values: readonly unknown[], args: unknown): ErrorBody {
+  if (values.length === 0) return error
+  const sent = new Set(
+    textsIn(args)
+      .flatMap((text) => [text, JSON.stringify(text).slice(1, -1)])
+      .flatMap((text) => [text, text.toLowerCase(), text.toUpperCase()].map((form) => form.trim())),
+  )
+  const texts = [...new Set(textsIn(values))].sort((a, b) => b.length - a.length)
+  const struck = (words: string) => texts.reduce((rest, text) => strike(rest, text, sent), words)
+  return { ...error, message: struck(error.message), ...(error.hint && { hint: struck(error.hint) }) }
+}
+
+/** An id is its key's value under another name. */
+export function maskId<Id>(catalog: Catalog, object: string, id: Id, mask: Mask | undefined): Id {
+  const [field, ...others] = catalog.objects.get(object)?.key ?? []
+  return mask && field && others.length === 0 && Object.hasOwn(mask, field.name)
+    ? (mask[field.name] as Id)
+    : id
+}
+
+export function maskChanges(catalog: Catalog, changes: readonly Change[], mask: Mask | undefined): Change[] {
+  return changes.map((change) =>
+    mask
+      ? {
+          ...replaceUnder(change, mask),
+          id: maskId(catalog, change.object, replaceUnder(change.id, mask), mask),
+        }
+      : change,
+  )
+}
