@@ -2,12 +2,15 @@ import { EngineError, isEngineError } from '../contract/errors.ts'
 import { Coalescer } from '../db/coalescer.ts'
 import type { Database, Queryable } from '../db/database.ts'
 import { sqlErrorOf } from '../db/failures.ts'
+import type { Statement } from '../db/statements.ts'
 import type { NewEvent } from './event.ts'
 
 export interface AuditLog {
   readonly enabled: boolean
   /** Inside `tx`, or else durably, in an insert that concurrent callers share. */
   append(events: readonly NewEvent[], tx?: Queryable): Promise<void>
+  /** What appends the events, for a commit to carry. Empty where there is nothing to store. */
+  statements(events: readonly NewEvent[]): Statement[]
 }
 
 /** What the event of any call has, in the order of `packCall`. */
@@ -105,6 +108,7 @@ export function createAuditLog(db: Database, enabled: boolean): AuditLog {
 
   return {
     enabled,
+    statements: (events) => (enabled && events.length > 0 ? [{ sql, values: [eventsText(events)] }] : []),
     async append(events, tx) {
       if (!enabled || events.length === 0) return
       if (tx || !(await shared.submit(events))) await insert(events, tx ?? db)
