@@ -20,7 +20,7 @@ export type * from './contract/audit.ts'
 export { defineConfig, type EngineConfig, type JobContext, type JobHandlers } from './contract/config.ts'
 export type * from './contract/data.ts'
 export { EngineError, type ErrorBody, type ErrorCode, isEngineError, ToolError } from './contract/errors.ts'
-export type * from './contract/evidence.ts'
+export type * from './contract/audit-api.ts'
 export type { Executor, HostCallOptions } from './contract/executor.ts'
 export type { Actor, HostActor, Principal } from './contract/identity.ts'
 export type { Limits } from './contract/limits.ts'
@@ -34,7 +34,6 @@ export {
   type Verdict,
 } from './contract/policy.ts'
 export { type Problem, StartupError } from './contract/problems.ts'
-export { errorOf, errorResult, jsonResult, textResult } from './contract/result.ts'
 export {
   type AnyToolDefinition,
   type ContentBlock,
@@ -49,4 +48,5 @@ export {
   type ToolDefinition,
   type ToolResult,
 } from './contract/tool.ts'
+export { errorOf, errorResult, jsonResult, textResult } from './util/tool-result.ts'
 export type { Engine, LoadedTool }

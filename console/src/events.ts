@@ -1,7 +1,7 @@
 import type { CallMeta, RowMeta } from '../../src/audit/event.ts'
 import type { AuditEvent } from '../../src/contract/audit.ts'
 import type { Change, Operation } from '../../src/contract/data.ts'
-import type { Outcome } from '../../src/contract/evidence.ts'
+import type { Outcome } from '../../src/contract/audit-api.ts'
 
 type ReadMeta = Partial<
   CallMeta & RowMeta & { outcome: Outcome; undoneBy: string; redacted: true; argsWithheld: true }

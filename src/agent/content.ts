@@ -1,7 +1,7 @@
 import type { CallData, ResourceData } from '../contract/agent-graph.ts'
-import { isObject, type JsonObject } from '../contract/json.ts'
-import { parseJson } from '../contract/result.ts'
+import type { JsonObject } from '../contract/json.ts'
 import type { ContentBlock, ToolResult } from '../contract/tool.ts'
+import { isObject, parseJson } from '../util/json.ts'
 
 /** A call's arguments, or undefined where the model did not write a JSON object. */
 export function argumentsOf({ input }: CallData): JsonObject | undefined {

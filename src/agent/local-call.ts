@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto'
 import { type ErrorBody, isEngineError, messageOf } from '../contract/errors.ts'
 import type { Principal } from '../contract/identity.ts'
-import { errorResult } from '../contract/result.ts'
 import type { Progress, Tool, ToolContext, ToolResult } from '../contract/tool.ts'
+import { errorResult } from '../util/tool-result.ts'
 import { abortable } from './abortable.ts'
 
 export interface LocalCall {

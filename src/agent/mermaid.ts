@@ -1,4 +1,5 @@
-import { type GraphNode, textOfParts } from '../contract/agent-graph.ts'
+import type { GraphNode } from '../contract/agent-graph.ts'
+import { textOfParts } from '../util/agent-graph.ts'
 import { textOfContent } from './content.ts'
 
 const MAX_LABEL_CHARS = 80

@@ -5,7 +5,7 @@ import type {
   LanguageModelV3FunctionTool,
 } from '@ai-sdk/provider'
 import { messageOf } from '../contract/errors.ts'
-import { isObject } from '../contract/json.ts'
+import { isObject } from '../util/json.ts'
 import { abortable } from './abortable.ts'
 import { AgentError } from './errors.ts'
 import type { Message } from './messages.ts'

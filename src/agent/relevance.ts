@@ -1,4 +1,4 @@
-import { textOfParts } from '../contract/agent-graph.ts'
+import { textOfParts } from '../util/agent-graph.ts'
 import { textOfContent } from './content.ts'
 import type { Turn } from './transcript.ts'
 

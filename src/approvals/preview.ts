@@ -2,10 +2,10 @@ import { createHash } from 'node:crypto'
 import type { RowImage } from '../audit/event.ts'
 import type { Catalog, Column, DataObject, Field } from '../catalog/model.ts'
 import type { EnqueuedJob, Operation, Row } from '../contract/data.ts'
-import { jsonText } from '../contract/result.ts'
 import { keyColumns, objectIdOf, type RowChange, textsOf } from '../changes/images.ts'
 import { withoutOmitted } from '../changes/events.ts'
 import type { CallTransaction } from '../data/transaction.ts'
+import { jsonText } from '../util/json.ts'
 
 interface StoredChange {
   readonly operation: Operation

@@ -1,4 +1,4 @@
-import type { StatsQuery } from '../contract/evidence.ts'
+import type { StatsQuery } from '../contract/audit-api.ts'
 import { IS_CALL_SQL, OUTCOME_SQL, TOOL_SQL } from './classify.ts'
 import type { Source } from './stored-event.ts'
 

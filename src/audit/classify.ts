@@ -1,4 +1,4 @@
-import type { Outcome } from '../contract/evidence.ts'
+import type { Outcome } from '../contract/audit-api.ts'
 import { quoteText } from '../db/sql.ts'
 
 // JSON operators fail on a `meta` that holds \u0000, as arguments may, so SQL only ever reads it as text.

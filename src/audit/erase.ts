@@ -1,4 +1,4 @@
-import type { Maintenance } from '../contract/evidence.ts'
+import type { Maintenance } from '../contract/audit-api.ts'
 import type { JsonObject } from '../contract/json.ts'
 import type { Database, Queryable } from '../db/database.ts'
 import { arrayText } from '../db/sql.ts'

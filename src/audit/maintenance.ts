@@ -1,6 +1,6 @@
-import type { Maintenance } from '../contract/evidence.ts'
-import { hostActor } from '../contract/identity.ts'
+import type { Maintenance } from '../contract/audit-api.ts'
 import type { Database, Queryable } from '../db/database.ts'
+import { hostActor } from '../util/identity.ts'
 import type { Seal } from './chain.ts'
 import type { Source } from './stored-event.ts'
 

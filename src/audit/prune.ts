@@ -1,6 +1,6 @@
 import { newCallId } from './origin.ts'
 import { EngineError } from '../contract/errors.ts'
-import type { PruneOptions } from '../contract/evidence.ts'
+import type { PruneOptions } from '../contract/audit-api.ts'
 import type { Database, Queryable } from '../db/database.ts'
 import { lockHead } from './chain.ts'
 import { latestPruning, PRUNE_ACTION, recordMaintenance } from './maintenance.ts'

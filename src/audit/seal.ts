@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { EngineError } from '../contract/errors.ts'
-import type { Checkpoint, LongWork } from '../contract/evidence.ts'
+import type { Checkpoint, LongWork } from '../contract/audit-api.ts'
 import type { Database, Queryable } from '../db/database.ts'
 import { arrayText } from '../db/sql.ts'
 import { countCallsSql } from './call-counts.ts'

@@ -1,8 +1,8 @@
 import { invalidRequest } from '../contract/errors.ts'
-import type { AuditFilter } from '../contract/evidence.ts'
-import { suggestName } from '../contract/problems.ts'
+import type { AuditFilter } from '../contract/audit-api.ts'
 import type { Text } from '../db/database.ts'
 import { arrayText } from '../db/sql.ts'
+import { suggestName } from '../util/suggest-name.ts'
 import { IS_CALL_SQL, IS_ROW_SQL, OUTCOME_SQL, OUTCOMES, TOOL_SQL } from './classify.ts'
 import { parseEnd, parseTime } from './time.ts'
 

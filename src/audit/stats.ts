@@ -1,5 +1,5 @@
 import { invalidRequest } from '../contract/errors.ts'
-import type { AuditStats, Outcome, SealStatus, StatsQuery } from '../contract/evidence.ts'
+import type { AuditStats, Outcome, SealStatus, StatsQuery } from '../contract/audit-api.ts'
 import { type CallFilter, facetOf } from './call-counts.ts'
 import { checkpointText } from './chain.ts'
 import { OUTCOME_SQL } from './classify.ts'

@@ -1,5 +1,5 @@
 import { EngineError } from '../contract/errors.ts'
-import type { Tampering, Verification, VerifyOptions } from '../contract/evidence.ts'
+import type { Tampering, Verification, VerifyOptions } from '../contract/audit-api.ts'
 import type { Database, Queryable } from '../db/database.ts'
 import { arrayText } from '../db/sql.ts'
 import { digestSql, epochMicrosSql, FIRST_HASH, headSql, sealHash, VALUES_HASH_SQL } from './chain.ts'

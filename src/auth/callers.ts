@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache'
 import { EngineError } from '../contract/errors.ts'
-import { type Caller, hasScope, type Principal } from '../contract/identity.ts'
+import type { Caller, Principal } from '../contract/identity.ts'
+import { hasScope } from '../util/identity.ts'
 
 /** What a principal from `auth.source` holds when it lists no scopes. */
 export const DEFAULT_SCOPES: readonly string[] = Object.freeze([

@@ -1,5 +1,6 @@
 import type { JwtConfig } from '../contract/config.ts'
-import { isObject, type JsonObject } from '../contract/json.ts'
+import type { JsonObject } from '../contract/json.ts'
+import { isObject } from '../util/json.ts'
 import { type Holder, holderOf } from './callers.ts'
 import { toPrincipal } from './principals.ts'
 

@@ -1,6 +1,7 @@
 import type { ApiKeyRequest } from '../contract/api-keys.ts'
 import { EngineError, messageOf } from '../contract/errors.ts'
-import { type Principal, SCOPE } from '../contract/identity.ts'
+import type { Principal } from '../contract/identity.ts'
+import { SCOPE } from '../util/identity.ts'
 import { toPrincipal } from './principals.ts'
 
 const MAX_NAME_LENGTH = 200

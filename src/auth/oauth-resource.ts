@@ -1,6 +1,6 @@
 import type { JwtConfig, Settings } from '../contract/config.ts'
 import type { ErrorBody } from '../contract/errors.ts'
-import { SCOPE } from '../contract/identity.ts'
+import { SCOPE } from '../util/identity.ts'
 
 export const METADATA_PATH = '/.well-known/oauth-protected-resource'
 

@@ -1,7 +1,6 @@
 import { LRUCache } from 'lru-cache'
 import type { Principal } from '../contract/identity.ts'
-import { isObject } from '../contract/json.ts'
-import { jsonText } from '../contract/result.ts'
+import { isObject, jsonText } from '../util/json.ts'
 
 const known = new LRUCache<string, Principal>({ max: 10_000 })
 

@@ -1,9 +1,9 @@
 import type { CallMeta, NewEvent } from '../audit/event.ts'
 import type { Principal } from '../contract/identity.ts'
-import { isObject, type JsonObject } from '../contract/json.ts'
-import { jsonText } from '../contract/result.ts'
+import type { JsonObject } from '../contract/json.ts'
 import { objectIdOf } from '../changes/images.ts'
 import { keyOf } from '../data/record-id.ts'
+import { isObject, jsonText } from '../util/json.ts'
 import type { Call } from './call.ts'
 
 /** The call's arguments as they may be stored. */

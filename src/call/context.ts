@@ -1,14 +1,14 @@
 import type { DataReader } from '../contract/data.ts'
 import { EngineError } from '../contract/errors.ts'
-import { isObject, type JsonObject } from '../contract/json.ts'
+import type { JsonObject } from '../contract/json.ts'
 import type { PolicyContext } from '../contract/policy.ts'
-import { suggestName } from '../contract/problems.ts'
-import { jsonText } from '../contract/result.ts'
 import type { ToolContext } from '../contract/tool.ts'
 import { missingScope, policyAccess, type SubjectAccess } from '../data/data-access.ts'
 import { Nesting } from '../data/savepoints.ts'
 import type { CallTransaction } from '../data/transaction.ts'
 import { type Aspect, partsOf } from '../policies/policy-set.ts'
+import { isObject, jsonText } from '../util/json.ts'
+import { suggestName } from '../util/suggest-name.ts'
 import type { Call } from './call.ts'
 
 /** One attempt at a call, as the engine's own tools see it. */

@@ -1,4 +1,4 @@
-import { hasAnyRole, hasScope } from '../contract/identity.ts'
+import { hasAnyRole, hasScope } from '../util/identity.ts'
 import { showChanges, blindSpots } from '../visibility/changes.ts'
 import { maskChanges } from '../visibility/masks.ts'
 import type { Call } from './call.ts'

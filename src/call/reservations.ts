@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { ApprovalRecord } from '../contract/approval.ts'
 import type { ToolResult } from '../contract/tool.ts'
-import { parseJson, jsonText } from '../contract/result.ts'
 import { evidenceOf } from '../approvals/gate.ts'
 import type { Preview } from '../approvals/preview.ts'
+import { jsonText, parseJson } from '../util/json.ts'
 import type { Call } from './call.ts'
 import { storedArgs, withStoredReason } from './call-event.ts'
 

@@ -1,5 +1,6 @@
-import { type Problem, suggestName } from '../contract/problems.ts'
+import type { Problem } from '../contract/problems.ts'
 import type { Queryable } from '../db/database.ts'
+import { suggestName } from '../util/suggest-name.ts'
 import { buildField } from './fields.ts'
 import type { FieldDeclaration, Marker, ObjectFile } from './files/declaration.ts'
 import { reporter } from './files/section.ts'

@@ -1,5 +1,5 @@
 import { messageOf } from '../contract/errors.ts'
-import { suggestName } from '../contract/problems.ts'
+import { suggestName } from '../util/suggest-name.ts'
 import type { FieldDeclaration } from './files/declaration.ts'
 import type { Report } from './files/section.ts'
 import type { Column, Field, ValueType } from './model.ts'

@@ -1,4 +1,5 @@
-import { type Problem, suggestName } from '../contract/problems.ts'
+import type { Problem } from '../contract/problems.ts'
+import { suggestName } from '../util/suggest-name.ts'
 import type { GrantDeclaration, ObjectFile } from './files/declaration.ts'
 import { type Report, reporter } from './files/section.ts'
 import type { DataObject, Field, Grant, RowScope } from './model.ts'

@@ -1,5 +1,6 @@
-import { type Problem, suggestName } from '../contract/problems.ts'
+import type { Problem } from '../contract/problems.ts'
 import type { Queryable } from '../db/database.ts'
+import { suggestName } from '../util/suggest-name.ts'
 import type { FieldDeclaration, ObjectFile } from './files/declaration.ts'
 import { reporter } from './files/section.ts'
 import { groupBy } from './group-by.ts'

@@ -1,6 +1,6 @@
 import type { EventOrigin, NewEvent, RowImage, RowMeta } from '../audit/event.ts'
 import type { Catalog, Table } from '../catalog/model.ts'
-import { recordOf } from '../contract/json.ts'
+import { recordOf } from '../util/json.ts'
 import { keyColumns, objectIdOf, type RowChange, targetName, textsOf } from './images.ts'
 import type { DataRuntime } from '../data/transaction.ts'
 

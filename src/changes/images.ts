@@ -1,9 +1,9 @@
 import type { RowImage } from '../audit/event.ts'
 import type { Catalog, Column, DataObject, Field, Grant, Table, ValueType } from '../catalog/model.ts'
 import type { Change, Operation, RecordId, Row } from '../contract/data.ts'
-import { recordOf } from '../contract/json.ts'
 import type { Text } from '../db/database.ts'
 import { textSql } from '../filter/values.ts'
+import { recordOf } from '../util/json.ts'
 
 /** One write to one row, in PostgreSQL's own text. */
 export interface RowChange {

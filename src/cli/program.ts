@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option, Command as Program } from 'commander'
 import { readUserFile } from '../config/project-files.ts'
-import { VERSION } from '../contract/version.ts'
+import { VERSION } from '../util/version.ts'
 import { type Command, CommandError, type CommandInput, type OptionSpec } from './command.ts'
 import { COMMAND_GROUPS } from './command-list.ts'
 

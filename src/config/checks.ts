@@ -1,5 +1,5 @@
-import { isObject } from '../contract/json.ts'
-import { suggestName } from '../contract/problems.ts'
+import { isObject } from '../util/json.ts'
+import { suggestName } from '../util/suggest-name.ts'
 
 export type Report = (place: string, message: string, fix: string) => void
 

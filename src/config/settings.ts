@@ -1,8 +1,8 @@
 import { resolve } from 'node:path'
 import type { EngineConfig, Settings } from '../contract/config.ts'
-import { isObject } from '../contract/json.ts'
 import { DEFAULT_LIMITS, type Limits } from '../contract/limits.ts'
 import type { Problem } from '../contract/problems.ts'
+import { isObject } from '../util/json.ts'
 import type { Report } from './checks.ts'
 import { checkConfig } from './shape.ts'
 

@@ -1,5 +1,5 @@
-import { isObject } from '../contract/json.ts'
 import { DEFAULT_LIMITS } from '../contract/limits.ts'
+import { isObject } from '../util/json.ts'
 import {
   anObject,
   type Check,

@@ -89,11 +89,3 @@ export type StateNode = NodeData & {
   readonly parents: readonly Span[]
   readonly at: string
 }
-
-export function positionsIn(spans: readonly Span[]): number[] {
-  return spans.flatMap(([first, last]) => Array.from({ length: last - first + 1 }, (_, step) => first + step))
-}
-
-export function textOfParts(parts: readonly StepPart[]): string {
-  return parts.map((part) => (part.type === 'text' ? part.text : '')).join('')
-}

@@ -23,16 +23,6 @@ export interface Actor {
 /** How a host names itself. */
 export type HostActor = string | Partial<Pick<Actor, 'key' | 'id' | 'label' | 'onBehalfOf'>>
 
-export function hostActor(stated: HostActor | undefined, defaultKey: string): Actor {
-  const {
-    id,
-    key = id ?? defaultKey,
-    label,
-    onBehalfOf,
-  } = typeof stated === 'string' ? { key: stated } : (stated ?? {})
-  return { key, id: key, type: 'host', ...(label && { label }), ...(onBehalfOf && { onBehalfOf }) }
-}
-
 /** A verified identity, as a transport hands it to the executor. Frozen callers and subjects are cached. */
 export interface Caller {
   readonly subject: Principal
@@ -45,14 +35,3 @@ export interface Caller {
   /** The OAuth client that presented the token. */
   readonly clientId?: string
 }
-
-export function hasScope(caller: Pick<Caller, 'scopes'>, scope: string): boolean {
-  return caller.scopes.includes(scope) || caller.scopes.includes('admin')
-}
-
-export function hasAnyRole(principal: Principal, roles: readonly string[]): boolean {
-  return principal.roles.some((role) => roles.includes(role))
-}
-
-/** What OAuth allows in a scope, which is also what a `WWW-Authenticate` header can carry. */
-export const SCOPE = /^[\x21\x23-\x5B\x5D-\x7E]+$/

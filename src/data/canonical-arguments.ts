@@ -1,7 +1,7 @@
 import type { Viewer } from '../grants/viewer.ts'
 import type { Field } from '../catalog/model.ts'
-import { isObject, type JsonObject } from '../contract/json.ts'
-import { parseJson } from '../contract/result.ts'
+import type { JsonObject } from '../contract/json.ts'
+import { isObject, parseJson } from '../util/json.ts'
 import { listIn } from './record-id.ts'
 
 /** The kinds that accept several spellings of one value, and have a single right one. */

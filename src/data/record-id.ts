@@ -1,9 +1,8 @@
 import type { DataObject, ValueType } from '../catalog/model.ts'
 import { EngineError } from '../contract/errors.ts'
-import { isObject } from '../contract/json.ts'
-import { parseJson } from '../contract/result.ts'
 import type { Text } from '../db/database.ts'
 import { encodeValue } from '../filter/values.ts'
+import { isObject, parseJson } from '../util/json.ts'
 
 /** A list that is a key comes as JSON text where an id can only be text, as in a URL. */
 export function listIn(type: ValueType, id: unknown): unknown {

@@ -1,5 +1,6 @@
-import { positionsIn, type Span, type StateNode, textOfParts } from '../contract/agent-graph.ts'
+import type { Span, StateNode } from '../contract/agent-graph.ts'
 import type { StoredNode } from '../contract/agent-run.ts'
+import { positionsIn, textOfParts } from '../util/agent-graph.ts'
 
 /** A node as the table holds it. */
 export type NodeRow = Omit<StoredNode, 'id' | 'parents' | 'outcome'> & { readonly parents: readonly Span[] }

@@ -5,9 +5,10 @@ import type { RunQuery, RunStatus, RunUpdate, StoredRun, StoredRunGraph } from '
 import type { Settings } from '../contract/config.ts'
 import type { Page } from '../contract/data.ts'
 import { EngineError } from '../contract/errors.ts'
-import { type Caller, hasAnyRole, hasScope, type Principal } from '../contract/identity.ts'
+import type { Caller, Principal } from '../contract/identity.ts'
 import type { Database, Text } from '../db/database.ts'
 import { arrayText } from '../db/sql.ts'
+import { hasAnyRole, hasScope } from '../util/identity.ts'
 import { type NodeRow, toNodeRow, toStoredNodes } from './agent-run-nodes.ts'
 
 /** Agent runs, kept for people to look at. A run resumes from its state, never from here. */

@@ -1,7 +1,8 @@
 import { toPrincipal } from '../auth/principals.ts'
 import { ENGINE_LINK, type EngineLink, type GovernedTool } from '../contract/agent-run.ts'
 import type { Executor } from '../contract/executor.ts'
-import { type Caller, type HostActor, hostActor, type Principal } from '../contract/identity.ts'
+import type { Caller, HostActor, Principal } from '../contract/identity.ts'
+import { hostActor } from '../util/identity.ts'
 import type { RunStore } from './agent-runs.ts'
 
 export interface ForAgentOptions {

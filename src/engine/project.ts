@@ -4,11 +4,12 @@ import { CONFIG_SOURCE } from '../config/settings.ts'
 import type { Settings } from '../contract/config.ts'
 import type { Log } from '../contract/log.ts'
 import type { Policy } from '../contract/policy.ts'
-import { type Problem, suggestName } from '../contract/problems.ts'
+import type { Problem } from '../contract/problems.ts'
 import type { HookRunner } from '../data/hooks/hook-runner.ts'
 import { loadHooks } from '../data/hooks/load.ts'
 import { checkPolicies, unknownMatches } from '../policies/policy-checks.ts'
 import type { ToolSource } from '../tools/registry.ts'
+import { suggestName } from '../util/suggest-name.ts'
 
 /** All that a project's files declare. None of it needs the database. */
 export interface Project {

@@ -1,6 +1,6 @@
 import type { Field, ValueType } from '../catalog/model.ts'
-import { suggestName } from '../contract/problems.ts'
 import { arrayText } from '../db/sql.ts'
+import { suggestName } from '../util/suggest-name.ts'
 import { anyOf, invalidQuery, type QueryScope, type Operand } from './query-scope.ts'
 import { comparableSql, comparisonSql, holdsJson, isNullSql, operatorSql } from './values.ts'
 

@@ -1,6 +1,7 @@
 import type { DataObject, Relation } from '../catalog/model.ts'
 import { EngineError } from '../contract/errors.ts'
-import { isObject, type JsonObject } from '../contract/json.ts'
+import type { JsonObject } from '../contract/json.ts'
+import { isObject } from '../util/json.ts'
 import { conditionSql, negate } from './conditions.ts'
 import {
   allOf,

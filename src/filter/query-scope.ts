@@ -1,6 +1,6 @@
 import type { DataObject, Field, Relation } from '../catalog/model.ts'
 import { EngineError } from '../contract/errors.ts'
-import { suggestName } from '../contract/problems.ts'
+import { suggestName } from '../util/suggest-name.ts'
 import { linkSql } from './links.ts'
 
 /** How a value in a filter becomes PostgreSQL's text. */

@@ -1,12 +1,12 @@
 import type { Catalog, DataObject, Field, Grant } from '../catalog/model.ts'
 import { isEngineError, messageOf } from '../contract/errors.ts'
 import type { Principal } from '../contract/identity.ts'
-import { isObject } from '../contract/json.ts'
 import type { Problem } from '../contract/problems.ts'
 import { quoteText } from '../db/sql.ts'
 import { scalarOperand } from '../filter/conditions.ts'
 import { filterSql } from '../filter/filter.ts'
 import { invalidQuery, type QueryScope, type Operand } from '../filter/query-scope.ts'
+import { isObject } from '../util/json.ts'
 
 /** A fact about the subject that some grant compares a column with. */
 export interface Binding {

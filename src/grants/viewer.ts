@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache'
 import type { Field } from '../catalog/model.ts'
 import { EngineError } from '../contract/errors.ts'
 import type { Principal } from '../contract/identity.ts'
-import { suggestName } from '../contract/problems.ts'
+import { suggestName } from '../util/suggest-name.ts'
 import type { Rules } from './rules.ts'
 import { Profile, type ViewMode, type View } from './view.ts'
 

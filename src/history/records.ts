@@ -3,8 +3,6 @@ import type { StoredEvent } from '../audit/stored-event.ts'
 import type { Catalog, Column } from '../catalog/model.ts'
 import type { Operation } from '../contract/data.ts'
 import { EngineError, invalidRequest } from '../contract/errors.ts'
-import { isObject } from '../contract/json.ts'
-import { parseJson } from '../contract/result.ts'
 import { keyColumns, objectIdOf, type RowChange, type Target, targetOf, textsOf } from '../changes/images.ts'
 import { listIn } from '../data/record-id.ts'
 import type { DataRuntime } from '../data/transaction.ts'
@@ -12,6 +10,7 @@ import { keySql } from '../grants/statements.ts'
 import type { Queryable } from '../db/database.ts'
 import { sqlErrorOf } from '../db/failures.ts'
 import { keyEqualsSql } from '../filter/values.ts'
+import { isObject, parseJson } from '../util/json.ts'
 
 /** What an event's `object` names, if the catalog still has it. */
 export function targetNamed(catalog: Catalog, name: string | null): Target | undefined {

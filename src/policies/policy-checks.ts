@@ -1,6 +1,7 @@
-import { isObject } from '../contract/json.ts'
 import type { Policy } from '../contract/policy.ts'
-import { type Problem, suggestName } from '../contract/problems.ts'
+import type { Problem } from '../contract/problems.ts'
+import { isObject } from '../util/json.ts'
+import { suggestName } from '../util/suggest-name.ts'
 
 export interface PolicySource {
   readonly file: string

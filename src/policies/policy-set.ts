@@ -2,10 +2,11 @@ import type { Catalog } from '../catalog/model.ts'
 import type { ApprovalRule } from '../contract/approval.ts'
 import type { Change, EnqueuedJob } from '../contract/data.ts'
 import { EngineError, ToolError } from '../contract/errors.ts'
-import { isObject, type JsonObject, type MaybePromise } from '../contract/json.ts'
+import type { JsonObject, MaybePromise } from '../contract/json.ts'
 import type { Mask, Policy, PolicyContext, ReviewContext } from '../contract/policy.ts'
 import type { RecordedVerdict } from '../contract/tool.ts'
 import { objectsOver } from '../changes/images.ts'
+import { isObject } from '../util/json.ts'
 
 const VERDICT_KEYS = {
   allow: ['allow', 'mask', 'reason'],

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict'
 import type { Change } from '../contract/data.ts'
-import { isObject } from '../contract/json.ts'
+import { isObject } from '../util/json.ts'
 import type { TestCall, TestVerdict } from './caller.ts'
 
 /** Any part of a change. `before` and `after` name only the fields that matter. */

@@ -5,9 +5,9 @@ import type { Change, Operation, RecordId } from '../contract/data.ts'
 import type { ErrorBody } from '../contract/errors.ts'
 import type { CallRequest } from '../contract/executor.ts'
 import type { Caller } from '../contract/identity.ts'
-import { parseJson } from '../contract/result.ts'
 import type { ToolResult } from '../contract/tool.ts'
 import type { Engine } from '../engine.ts'
+import { parseJson } from '../util/json.ts'
 
 /** `deny` is a policy's refusal, and `error` any other. */
 export type TestVerdict = 'allow' | 'hold' | 'deny' | 'error'

@@ -2,8 +2,9 @@ import { createRequire, register } from 'node:module'
 import { pathToFileURL } from 'node:url'
 import type { EngineConfig } from '../contract/config.ts'
 import { messageOf } from '../contract/errors.ts'
-import { isObject, type JsonObject } from '../contract/json.ts'
+import type { JsonObject } from '../contract/json.ts'
 import { type Problem, StartupError, throwIfProblems } from '../contract/problems.ts'
+import { isObject } from '../util/json.ts'
 import { isProjectFile, RELOAD_PARAMETER } from './module-hooks.ts'
 
 let hooksInstalled: Promise<void> | undefined

@@ -1,9 +1,10 @@
 import { readdirSync, statSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { messageOf } from '../contract/errors.ts'
-import { isObject, type JsonObject } from '../contract/json.ts'
+import type { JsonObject } from '../contract/json.ts'
 import { type Problem, throwIfProblems } from '../contract/problems.ts'
 import type { AnyToolDefinition } from '../contract/tool.ts'
+import { isObject } from '../util/json.ts'
 import { importFile } from './import-file.ts'
 
 export interface LoadedTool {

@@ -1,4 +1,4 @@
-import { isObject } from '../contract/json.ts'
+import { isObject } from '../util/json.ts'
 
 const END_OF_KEY = /(?:"|u0022)[\s\\]*(?::|=>)/
 

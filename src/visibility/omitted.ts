@@ -1,7 +1,7 @@
 import type { Catalog } from '../catalog/model.ts'
-import { isObject } from '../contract/json.ts'
 import type { RowChange } from '../changes/images.ts'
 import { omittedColumns } from '../changes/events.ts'
+import { isObject } from '../util/json.ts'
 
 const OMITTED = '[omitted]'
 /** A shorter value would be found by chance in most text. */

@@ -1,4 +1,4 @@
-import type { AuditStats, Outcome } from '../../../src/contract/evidence.ts'
+import type { AuditStats, Outcome } from '../../../src/contract/audit-api.ts'
 import { fullTime, plural } from '../format.ts'
 import { OUTCOMES } from './outcome.tsx'
 

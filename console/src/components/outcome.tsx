@@ -1,6 +1,6 @@
 import type { Approval, ApprovalStatus } from '../../../src/contract/approval.ts'
 import type { AuditEvent } from '../../../src/contract/audit.ts'
-import type { Outcome } from '../../../src/contract/evidence.ts'
+import type { Outcome } from '../../../src/contract/audit-api.ts'
 import { metaOf } from '../events.ts'
 import { Badge, type Tone } from './badge.tsx'
 import { Text } from './text.tsx'

@@ -1,4 +1,5 @@
-import { isObject, type JsonObject, type JsonSchema } from '../../../src/contract/json.ts'
+import type { JsonObject, JsonSchema } from '../../../src/contract/json.ts'
+import { isObject } from '../../../src/util/json.ts'
 import { Labelled } from './page.tsx'
 import { Text, visible } from './text.tsx'
 

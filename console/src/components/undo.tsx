@@ -1,6 +1,6 @@
 import { useState } from 'preact/hooks'
 import type { ErrorBody } from '../../../src/contract/errors.ts'
-import type { UndoConflict, UndoRequest, UndoResult } from '../../../src/contract/evidence.ts'
+import type { UndoConflict, UndoRequest, UndoResult } from '../../../src/contract/audit-api.ts'
 import { path } from '../api.ts'
 import { idText, plural } from '../format.ts'
 import { useAction, useLoad } from '../loading.ts'

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from 'preact'
 import { useState } from 'preact/hooks'
-import { isObject } from '../../../src/contract/json.ts'
+import { isObject } from '../../../src/util/json.ts'
 import { plural } from '../format.ts'
 import { LongText } from './text.tsx'
 

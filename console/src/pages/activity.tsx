@@ -1,6 +1,6 @@
 import { useMemo } from 'preact/hooks'
 import type { AuditEvent } from '../../../src/contract/audit.ts'
-import type { AuditStats, SealStatus } from '../../../src/contract/evidence.ts'
+import type { AuditStats, SealStatus } from '../../../src/contract/audit-api.ts'
 import { path } from '../api.ts'
 import { Badge, OPERATION_TONES } from '../components/badge.tsx'
 import { Chart } from '../components/chart.tsx'

@@ -1,8 +1,8 @@
 import type { IncomingHttpHeaders } from 'node:http'
 import type { CallOutcome } from '../../contract/executor.ts'
-import { isObject, type JsonObject } from '../../contract/json.ts'
-import { jsonText } from '../../contract/result.ts'
+import type { JsonObject } from '../../contract/json.ts'
 import type { Tool } from '../../contract/tool.ts'
+import { isObject, jsonText } from '../../util/json.ts'
 import type { RequestId } from './http-call.ts'
 import { CAPABILITIES, callResult, listedTool, SERVER_INFO } from './wire.ts'
 

@@ -6,8 +6,8 @@ import {
 } from '@modelcontextprotocol/server'
 import type { CallOutcome, CallRequest } from '../../contract/executor.ts'
 import type { MaybePromise } from '../../contract/json.ts'
-import { jsonText } from '../../contract/result.ts'
 import type { Progress, Tool } from '../../contract/tool.ts'
+import { jsonText } from '../../util/json.ts'
 import type { RequestId } from './http-call.ts'
 import { asksDryRun, CAPABILITIES, callResult, listedTool, SERVER_INFO } from './wire.ts'
 

@@ -1,8 +1,9 @@
 import type { ErrorBody } from '../../contract/errors.ts'
 import type { CallOutcome, CallRequest } from '../../contract/executor.ts'
-import { isObject, type JsonObject } from '../../contract/json.ts'
+import type { JsonObject } from '../../contract/json.ts'
 import type { Tool } from '../../contract/tool.ts'
-import { VERSION } from '../../contract/version.ts'
+import { isObject } from '../../util/json.ts'
+import { VERSION } from '../../util/version.ts'
 
 const PARSE_ERROR = -32700
 const INVALID_REQUEST = -32600

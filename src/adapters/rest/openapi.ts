@@ -1,7 +1,7 @@
 import type { JsonObject, JsonSchema } from '../../contract/json.ts'
 import type { FieldDescription, ObjectSurface } from '../../contract/object-description.ts'
 import type { Tool } from '../../contract/tool.ts'
-import { VERSION } from '../../contract/version.ts'
+import { VERSION } from '../../util/version.ts'
 import type { Route } from './route.ts'
 
 export interface Surface {

@@ -1,6 +1,7 @@
 import { EngineError, invalidRequest } from '../../contract/errors.ts'
-import { isObject, type JsonObject, type JsonSchema } from '../../contract/json.ts'
-import { suggestName } from '../../contract/problems.ts'
+import type { JsonObject, JsonSchema } from '../../contract/json.ts'
+import { isObject } from '../../util/json.ts'
+import { suggestName } from '../../util/suggest-name.ts'
 import { parseJson } from '../http/json.ts'
 
 /** One query parameter: how its text is read, and how OpenAPI describes it. */

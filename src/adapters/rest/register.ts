@@ -1,7 +1,7 @@
 import type { FastifyInstance } from 'fastify'
 import type { Authenticator } from '../../auth/authenticator.ts'
 import type { Settings } from '../../contract/config.ts'
-import type { AuditApi } from '../../contract/evidence.ts'
+import type { AuditApi } from '../../contract/audit-api.ts'
 import type { Executor } from '../../contract/executor.ts'
 import type { Caller, Principal } from '../../contract/identity.ts'
 import type { ObjectSurface } from '../../contract/object-description.ts'

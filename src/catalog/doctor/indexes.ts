@@ -1,4 +1,4 @@
-import { isObject } from '../../contract/json.ts'
+import { isObject } from '../../util/json.ts'
 import type { DataObject, Field, RowScope } from '../model.ts'
 import type { PhysicalTable } from '../physical/model.ts'
 import type { Finding } from './finding.ts'

@@ -1,5 +1,5 @@
-import { isObject } from '../../contract/json.ts'
-import { suggestName } from '../../contract/problems.ts'
+import { isObject } from '../../util/json.ts'
+import { suggestName } from '../../util/suggest-name.ts'
 import { DECLARED_TYPES, type DeclaredType, type FieldDeclaration, MARKERS } from './declaration.ts'
 import { type Report, Section } from './section.ts'
 

@@ -1,6 +1,6 @@
 import { basename, dirname } from 'node:path'
-import { isObject } from '../../contract/json.ts'
-import { suggestName } from '../../contract/problems.ts'
+import { isObject } from '../../util/json.ts'
+import { suggestName } from '../../util/suggest-name.ts'
 import { groupBy } from '../group-by.ts'
 import { type FieldDeclaration, MARKERS, type ObjectFile, type Seen } from './declaration.ts'
 import { parseField } from './field.ts'

@@ -1,4 +1,4 @@
-import { isObject } from '../../contract/json.ts'
+import { isObject } from '../../util/json.ts'
 import type { GrantDeclaration, ScopeDeclaration } from './declaration.ts'
 import { type Report, Section } from './section.ts'
 

@@ -1,5 +1,7 @@
-import { isObject, type JsonObject } from '../../contract/json.ts'
-import { type Problem, suggestName } from '../../contract/problems.ts'
+import type { JsonObject } from '../../contract/json.ts'
+import type { Problem } from '../../contract/problems.ts'
+import { isObject } from '../../util/json.ts'
+import { suggestName } from '../../util/suggest-name.ts'
 import { isStorable } from '../values/scalars.ts'
 
 /** Notes a problem at a place in one file. */

@@ -6,7 +6,8 @@ import {
   type Node,
   parseTree,
 } from 'jsonc-parser'
-import { isObject, type JsonObject } from '../../contract/json.ts'
+import type { JsonObject } from '../../contract/json.ts'
+import { isObject } from '../../util/json.ts'
 
 const membersOf = (object: JsonObject) => Object.entries(object).filter(([, value]) => value !== undefined)
 

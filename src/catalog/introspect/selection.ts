@@ -1,5 +1,6 @@
-import { type Problem, suggestName } from '../../contract/problems.ts'
+import type { Problem } from '../../contract/problems.ts'
 import { MIGRATIONS } from '../../db/migrations/index.ts'
+import { suggestName } from '../../util/suggest-name.ts'
 import { isSystemTable } from '../files/object.ts'
 import { labelOf, type TableName } from '../physical/model.ts'
 import type { RelationRow } from '../physical/queries.ts'

@@ -2,9 +2,8 @@ import { mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promise
 import { join } from 'node:path'
 import type { AgentState } from '../../agent/index.ts'
 import { stateFolder } from '../../config/project-files.ts'
-import { isObject } from '../../contract/json.ts'
-import { suggestName } from '../../contract/problems.ts'
-import { parseJson } from '../../contract/result.ts'
+import { isObject, parseJson } from '../../util/json.ts'
+import { suggestName } from '../../util/suggest-name.ts'
 import { CommandError } from '../command.ts'
 
 /** A run of `weave agent` that can be resumed. */

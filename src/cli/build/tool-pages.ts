@@ -1,5 +1,6 @@
-import { isObject, type JsonSchema } from '../../contract/json.ts'
+import type { JsonSchema } from '../../contract/json.ts'
 import type { Tool } from '../../contract/tool.ts'
+import { isObject } from '../../util/json.ts'
 import { code, prose, table } from './markdown.ts'
 
 const AUTH_MEANING = {

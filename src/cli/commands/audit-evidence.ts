@@ -1,7 +1,7 @@
 import { prune } from '../../audit/prune.ts'
 import { checkpoint } from '../../audit/seal.ts'
 import { verify } from '../../audit/verify.ts'
-import type { Verification } from '../../contract/evidence.ts'
+import type { Verification } from '../../contract/audit-api.ts'
 import { ensureSystemTables } from '../../db/system-tables.ts'
 import { defineCommand, JSON_OPTION } from '../command.ts'
 import { operatorName } from '../operator.ts'

@@ -1,5 +1,5 @@
 import { isEngineError } from '../../contract/errors.ts'
-import type { UndoConflict, UndoResult } from '../../contract/evidence.ts'
+import type { UndoConflict, UndoResult } from '../../contract/audit-api.ts'
 import { defineCommand, JSON_OPTION } from '../command.ts'
 import { operatorName } from '../operator.ts'
 import { renderChanges, renderTable } from '../output/render.ts'

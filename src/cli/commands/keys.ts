@@ -1,6 +1,6 @@
 import type { ApiKey, ApiKeys } from '../../contract/api-keys.ts'
-import { isObject, type JsonObject } from '../../contract/json.ts'
-import { parseJson } from '../../contract/result.ts'
+import type { JsonObject } from '../../contract/json.ts'
+import { isObject, parseJson } from '../../util/json.ts'
 import { CommandError, defineCommand, JSON_OPTION } from '../command.ts'
 import { operatorName } from '../operator.ts'
 import { renderTable } from '../output/render.ts'

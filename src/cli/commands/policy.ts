@@ -1,5 +1,5 @@
 import { resolve } from 'node:path'
-import type { Backtest } from '../../contract/evidence.ts'
+import type { Backtest } from '../../contract/audit-api.ts'
 import type { Policy } from '../../contract/policy.ts'
 import { type Problem, throwIfProblems } from '../../contract/problems.ts'
 import type { Tool } from '../../contract/tool.ts'

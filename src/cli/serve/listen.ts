@@ -1,5 +1,5 @@
-import { isObject } from '../../contract/json.ts'
 import type { Settings } from '../../contract/config.ts'
+import { isObject } from '../../util/json.ts'
 import { CommandError } from '../command.ts'
 import type { Project } from '../project.ts'
 import type { Terminal } from '../output/terminal.ts'

@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto'
 import { isEngineError, messageOf } from '../../contract/errors.ts'
-import { isObject } from '../../contract/json.ts'
+import { isObject } from '../../util/json.ts'
 import type { DataRequest, Outcome, ReplyMessage, Report, StartMessage } from './guest.ts'
 import type { HookSource, Sandbox } from './sandbox.ts'
 

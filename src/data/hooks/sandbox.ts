@@ -1,7 +1,7 @@
 import { createContext, Script } from 'node:vm'
 import type { QuickJSHandle } from 'quickjs-emscripten-core'
 import type { ScriptConfig } from '../../contract/config.ts'
-import { isObject } from '../../contract/json.ts'
+import { isObject } from '../../util/json.ts'
 import type { Report } from './guest.ts'
 import { compileInterpreter, type Interpreter } from './interpreter.ts'
 

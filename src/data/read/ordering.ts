@@ -2,11 +2,11 @@ import { crc32 } from 'node:zlib'
 import type { View } from '../../grants/view.ts'
 import type { Field } from '../../catalog/model.ts'
 import type { Row, SortTerm } from '../../contract/data.ts'
-import { isObject } from '../../contract/json.ts'
 import type { Mask } from '../../contract/policy.ts'
 import type { Text } from '../../db/database.ts'
 import { allOf, fieldOf, invalidQuery, valueSql } from '../../filter/query-scope.ts'
 import { comparableSql, holdsJson, operatorSql } from '../../filter/values.ts'
+import { isObject } from '../../util/json.ts'
 import type { ReadStatement } from './reader.ts'
 
 interface Term {

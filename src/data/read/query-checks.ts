@@ -1,7 +1,7 @@
 import { EngineError } from '../../contract/errors.ts'
-import { isObject } from '../../contract/json.ts'
-import { suggestName } from '../../contract/problems.ts'
 import { invalidQuery } from '../../filter/query-scope.ts'
+import { isObject } from '../../util/json.ts'
+import { suggestName } from '../../util/suggest-name.ts'
 
 /** An ignored option, such as `where` for `filter`, would answer with the wrong rows. */
 export function checkKeys(options: unknown, known: readonly string[], what: string): void {

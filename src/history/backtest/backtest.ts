@@ -11,7 +11,7 @@ import type {
   BacktestFinding,
   BacktestRange,
   Outcome,
-} from '../../contract/evidence.ts'
+} from '../../contract/audit-api.ts'
 import type { Executor } from '../../contract/executor.ts'
 import type { Policy } from '../../contract/policy.ts'
 import { type Problem, throwIfProblems } from '../../contract/problems.ts'

@@ -1,8 +1,8 @@
-import type { Redaction } from '../../contract/evidence.ts'
+import type { Redaction } from '../../contract/audit-api.ts'
 import type { JsonObject } from '../../contract/json.ts'
-import { jsonResult } from '../../contract/result.ts'
 import type { Database, Queryable, Text } from '../../db/database.ts'
 import { arrayText } from '../../db/sql.ts'
+import { jsonResult } from '../../util/tool-result.ts'
 
 export interface CallPlace {
   readonly callId: string

@@ -4,7 +4,7 @@ import { scanEvents } from '../../audit/scan.ts'
 import { type EventFilter, selectEvents } from '../../audit/selection.ts'
 import type { Source } from '../../audit/stored-event.ts'
 import type { Catalog } from '../../catalog/model.ts'
-import type { ExportOptions } from '../../contract/evidence.ts'
+import type { ExportOptions } from '../../contract/audit-api.ts'
 import { decodeEvent } from '../../visibility/events/decode-event.ts'
 
 const CSV_COLUMNS = [

@@ -1,7 +1,7 @@
 import type { RowImage } from '../../audit/event.ts'
 import { groupBy } from '../../catalog/group-by.ts'
 import type { Column, Grant } from '../../catalog/model.ts'
-import type { UndoConflict } from '../../contract/evidence.ts'
+import type { UndoConflict } from '../../contract/audit-api.ts'
 import { idOf, keyColumns, type RowChange, type Target, targetName, textsOf } from '../../changes/images.ts'
 import { type LockedRow, lockRows } from '../../data/write/locks.ts'
 import { deleteRows, insertRows, miscounted, updateRows } from '../../data/write/row-writes.ts'

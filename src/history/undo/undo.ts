@@ -1,5 +1,5 @@
 import { EngineError, isEngineError } from '../../contract/errors.ts'
-import type { UndoConflict, UndoRequest } from '../../contract/evidence.ts'
+import type { UndoConflict, UndoRequest } from '../../contract/audit-api.ts'
 import { idOf, type RowChange, targetName } from '../../changes/images.ts'
 import type { CallTransaction } from '../../data/transaction.ts'
 import { auditSourceOf } from '../../visibility/known-rows.ts'

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { ApprovalRecord } from '../../contract/approval.ts'
-import { parseJson } from '../../contract/result.ts'
 import type { ToolResult } from '../../contract/tool.ts'
 import { evidenceOf } from '../../approvals/gate.ts'
 import { isApprovalKey, unknownApproval } from '../../approvals/queue.ts'
 import { statusOf } from '../../approvals/store.ts'
+import { parseJson } from '../../util/json.ts'
 import { defineBuiltin } from './builtin.ts'
 
 const POLL_MS = 200

@@ -1,5 +1,5 @@
 import { DEFAULT_LIMITS } from '../../contract/limits.ts'
-import { parseJson } from '../../contract/result.ts'
+import { parseJson } from '../../util/json.ts'
 import { jsonTypeOf } from './schema-variants.ts'
 
 const INTEGER = /^(0|-?[1-9]\d*)$/

@@ -3,8 +3,8 @@ import { describe, expect, test } from 'vitest'
 import { z } from 'zod'
 import * as mini from 'zod/mini'
 import { z as z3 } from 'zod/v3'
+import { errorOf, errorResult, textResult } from '../../util/tool-result.ts'
 import { checkTool, normalizeTool } from './normalize-tool.ts'
-import { errorOf, errorResult, textResult } from '../../contract/result.ts'
 
 const handler = () => null
 const toolOf = (inputSchema, options = {}) =>

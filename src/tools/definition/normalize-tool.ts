@@ -1,5 +1,6 @@
 import { messageOf } from '../../contract/errors.ts'
-import { isObject, type JsonObject } from '../../contract/json.ts'
+import type { JsonObject } from '../../contract/json.ts'
+import { isObject } from '../../util/json.ts'
 import { checkJsonSchema } from './schema-json.ts'
 import { isStandardSchema } from './schema-standard.ts'
 import type { AnyToolDefinition, SchemaTool, Tool, ToolContext } from '../../contract/tool.ts'

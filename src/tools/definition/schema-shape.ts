@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util'
+import { isObject } from '../../util/json.ts'
+import { suggestName } from '../../util/suggest-name.ts'
 import { convertText } from './exact-conversion.ts'
-import { isObject, type JsonObject, type JsonSchema } from '../../contract/json.ts'
-import { suggestName } from '../../contract/problems.ts'
+import type { JsonObject, JsonSchema } from '../../contract/json.ts'
 import { itemsOf, literalsOf, objectOr, otherKeysOf, type Variant, variantsOf } from './schema-variants.ts'
 
 export interface Issue {

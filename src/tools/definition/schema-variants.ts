@@ -1,4 +1,5 @@
-import { isObject, type JsonObject, type JsonSchema } from '../../contract/json.ts'
+import type { JsonObject, JsonSchema } from '../../contract/json.ts'
+import { isObject } from '../../util/json.ts'
 
 /** One form that a value may take: a schema with at most one type, and no reference or combinator at its top. */
 export interface Variant {

@@ -1,12 +1,8 @@
 import { EngineError } from '../../contract/errors.ts'
+import { andThen } from '../../util/and-then.ts'
+import { isObject } from '../../util/json.ts'
 import { convertText } from './exact-conversion.ts'
-import {
-  andThen,
-  isObject,
-  type JsonObject,
-  type JsonSchema,
-  type MaybePromise,
-} from '../../contract/json.ts'
+import type { JsonObject, JsonSchema, MaybePromise } from '../../contract/json.ts'
 import { advertise, sketch } from './schema-advertise.ts'
 import { bestOf, conformObject, type Issue, type ObjectForm, type Shape, shapeOf } from './schema-shape.ts'
 import { isStandardSchema } from './schema-standard.ts'

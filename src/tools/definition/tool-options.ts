@@ -1,7 +1,8 @@
-import { SCOPE } from '../../contract/identity.ts'
-import { isObject, type JsonObject } from '../../contract/json.ts'
-import { suggestName } from '../../contract/problems.ts'
+import type { JsonObject } from '../../contract/json.ts'
 import type { AnyToolDefinition } from '../../contract/tool.ts'
+import { SCOPE } from '../../util/identity.ts'
+import { isObject } from '../../util/json.ts'
+import { suggestName } from '../../util/suggest-name.ts'
 
 type Rule = readonly [accepts: (value: unknown) => boolean, expected: string]
 

@@ -1,5 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
-import { isObject, type JsonSchema, type MaybePromise } from '../../contract/json.ts'
+import type { JsonSchema, MaybePromise } from '../../contract/json.ts'
+import { isObject } from '../../util/json.ts'
 import { jsonSchemaValidator } from './schema-json.ts'
 import type { Issue } from './schema-shape.ts'
 import { isStandardSchema, jsonSchemaOf } from './schema-standard.ts'

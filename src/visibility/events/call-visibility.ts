@@ -3,7 +3,7 @@ import { withoutValues } from '../../audit/erase.ts'
 import type { CallMeta } from '../../audit/event.ts'
 import type { StoredEvent } from '../../audit/stored-event.ts'
 import type { DataObject } from '../../catalog/model.ts'
-import { isObject } from '../../contract/json.ts'
+import { isObject } from '../../util/json.ts'
 import type { Shown } from './decode-event.ts'
 import { grantsOverAll } from './row-visibility.ts'
 

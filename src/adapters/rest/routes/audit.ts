@@ -1,5 +1,5 @@
 import { invalidRequest } from '../../../contract/errors.ts'
-import type { AuditApi } from '../../../contract/evidence.ts'
+import type { AuditApi } from '../../../contract/audit-api.ts'
 import { DRY_RUN } from './objects.ts'
 import { count, oneOf, PAGING, type Parameter, readBody, required, text } from '../parameters.ts'
 import { answer, type Route, route, textOf } from '../route.ts'

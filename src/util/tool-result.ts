@@ -1,6 +1,6 @@
-import type { ErrorBody } from './errors.ts'
-import { isObject } from './json.ts'
-import type { ToolResult } from './tool.ts'
+import type { ErrorBody } from '../contract/errors.ts'
+import type { ToolResult } from '../contract/tool.ts'
+import { isObject, jsonText, parseJson } from './json.ts'
 
 const RESULT_KEYS = new Set(['content', 'structuredContent', 'isError', '_meta'])
 
@@ -50,24 +50,5 @@ function isContentBlock(block: unknown): boolean {
       return isObject(block.resource) && typeof block.resource.uri === 'string'
     default:
       return false
-  }
-}
-
-/** JSON for any return value: `undefined` is null, and a BigInt is its digits in a string. */
-export function jsonText(value: unknown): string {
-  try {
-    return JSON.stringify(value) ?? 'null'
-  } catch {
-    // A replacer is several times slower, so only values that need it pay for it.
-    return JSON.stringify(value, (_, item: unknown) => (typeof item === 'bigint' ? String(item) : item))
-  }
-}
-
-/** The value of a JSON text, or `undefined` when it is not JSON. */
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text)
-  } catch {
-    return undefined
   }
 }
