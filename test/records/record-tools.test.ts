@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest'
 import { startEngine } from '../support/engine.ts'
-import { ALL, admin, objects, rep, rows, sql } from './shop.ts'
+import { ALL, admin, objects, rep, rows, sql } from '../support/shop.ts'
 
 const item = {
   name: 'item',

@@ -1,7 +1,7 @@
 import http from 'node:http'
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest'
 import { startEngine } from '../support/engine.ts'
-import { admin, objects, rows, sql, tool } from './shop.ts'
+import { admin, objects, rows, sql, tool } from '../support/shop.ts'
 
 let app
 beforeAll(async () => {

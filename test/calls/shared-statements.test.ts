@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest'
 import { onPostgres } from '../support/database.ts'
 import { startEngine } from '../support/engine.ts'
-import { admin, objects, otherRep, rep, rows, sql } from './shop.ts'
+import { admin, objects, otherRep, rep, rows, sql } from '../support/shop.ts'
 
 const host = {
   name: 'host',

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { startEngine } from '../support/engine.ts'
-import { ALL, admin } from './shop.ts'
+import { ALL, admin } from '../support/shop.ts'
 
 const sql = `
   CREATE TABLE slot (id int PRIMARY KEY, pos int UNIQUE); INSERT INTO slot SELECT n, n FROM generate_series(1, 300) n; ANALYZE slot;

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest'
 import { ToolError } from '../../src/index.ts'
 import { startEngine } from '../support/engine.ts'
-import { admin, objects, rows, sql, tool } from './shop.ts'
+import { admin, objects, rows, sql, tool } from '../support/shop.ts'
 
 let handle
 let verdict

@@ -2,7 +2,7 @@ import { trace } from '@opentelemetry/api'
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-base'
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { startEngine } from '../support/engine.ts'
-import { objects, refund, rep, rows, sql } from './shop.ts'
+import { objects, refund, rep, rows, sql } from '../support/shop.ts'
 
 const exporter = new InMemorySpanExporter()
 const allow = () => ({ allow: true })

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest'
 import { startEngine } from '../support/engine.ts'
-import { ALL, admin, objects, otherRep, refund, rep, rows, sql, tool } from './shop.ts'
+import { ALL, admin, objects, otherRep, refund, rep, rows, sql, tool } from '../support/shop.ts'
 
 const id = { name: 'id', type: 'integer', primary: true }
 const more = [
