@@ -3,6 +3,7 @@ import { Coalescer } from '../db/coalescer.ts'
 import type { Database, Queryable } from '../db/database.ts'
 import { sqlErrorOf } from '../db/failures.ts'
 import type { Statement } from '../db/statements.ts'
+import { classify, TYPED_COLUMNS } from './classify.ts'
 import type { NewEvent } from './event.ts'
 
 export interface AuditLog {
@@ -13,8 +14,8 @@ export interface AuditLog {
   statements(events: readonly NewEvent[]): Statement[]
 }
 
-/** What the event of any call has, in the order of `packCall`. */
-const CALL_COLUMNS = [
+/** The columns that every event is sent with, in the order of `packCommon`. */
+const COMMON_COLUMNS = [
   'call_id',
   'actor_type',
   'actor_id',
@@ -26,15 +27,24 @@ const CALL_COLUMNS = [
   'object_id',
   'meta',
 ] as const
-const COLUMNS = [...CALL_COLUMNS, 'error_code', 'changes', 'before', 'after'] as const
+const COLUMNS = [...COMMON_COLUMNS, 'error_code', 'changes', 'before', 'after', ...TYPED_COLUMNS] as const
 
-/** SQL for each column of an event: text, except for the three images. */
+/** SQL for the columns of an event. A column that is left out is null. */
 export type EventSql = Partial<Record<(typeof COLUMNS)[number], string>>
 
-const CASTS: EventSql = { call_id: 'uuid', meta: 'json', changes: 'jsonb', before: 'jsonb', after: 'jsonb' }
+/** The types of the columns that are not text. */
+const TYPES: EventSql = {
+  call_id: 'uuid',
+  meta: 'json',
+  changes: 'jsonb',
+  before: 'jsonb',
+  after: 'jsonb',
+  repeat_of: 'uuid',
+  undoable: 'boolean',
+}
 
-/** The fields of a successful call's event. `meta` is text, since it may hold what jsonb refuses. */
-export function packCall({ origin, action, object, objectId, meta }: NewEvent): unknown[] {
+/** Events travel as JSON arrays. `meta` is a string in them, since it may hold what jsonb refuses, such as \u0000. */
+function packCommon({ origin, action, object, objectId, meta }: NewEvent): unknown[] {
   const { callId, actorType, actorId, subjectId, tenantId, runId } = origin
   return [
     callId,
@@ -50,24 +60,43 @@ export function packCall({ origin, action, object, objectId, meta }: NewEvent): 
   ]
 }
 
-/** The columns of a packed call, given SQL for the field at each position. */
-export function packedCallSql(field: (index: number) => string): EventSql {
-  return Object.fromEntries(CALL_COLUMNS.map((column, index) => [column, field(index)]))
+function packEvent(event: NewEvent): unknown[] {
+  const { kind, approval_key, tool, outcome, repeat_of, undoable } = classify(event)
+  const packed = packCommon(event)
+  packed.push(event.errorCode, event.changes, event.before, event.after, kind)
+  // A position past the end of the array reads as null, so a row event need not send the rest.
+  if (kind !== 'row') packed.push(approval_key, tool, outcome, repeat_of, undoable)
+  return packed
+}
+
+/**
+ * Packs the event of a plain call: one that succeeded with no approval, is no repeat, and can be undone.
+ * Of the typed columns only the tool is sent. The others are constants in `plainCallSql`.
+ */
+export function packPlainCall(event: NewEvent): unknown[] {
+  const packed = packCommon(event)
+  packed.push(classify(event).tool)
+  return packed
+}
+
+/** The columns of a plain call's event, given SQL for each position of `packPlainCall`. */
+export function plainCallSql(field: (index: number) => string): EventSql {
+  const sent = [...COMMON_COLUMNS, 'tool'].map((column, index) => [column, field(index)])
+  return { ...Object.fromEntries(sent), kind: "'call'", outcome: "'allowed'", undoable: 'true' }
+}
+
+/** What the row events of a call have in common with the call's own event. */
+export function rowOfCallSql(call: EventSql): EventSql {
+  return { ...Object.fromEntries(COMMON_COLUMNS.map((column) => [column, call[column]])), kind: "'row'" }
 }
 
 /** Inserts each of `events` for every row of `from`. */
 export function insertEventsSql(db: Database, from: string, ...events: readonly EventSql[]): string {
   const selects = events.map((event) => {
-    const values = COLUMNS.map((column) => `(${event[column] ?? 'NULL'})::${CASTS[column] ?? 'text'}`)
+    const values = COLUMNS.map((column) => `(${event[column] ?? 'NULL'})::${TYPES[column] ?? 'text'}`)
     return `SELECT ${values.join(', ')}, ${event.error_code ?? 'NULL'} IS NOT NULL FROM ${from}`
   })
   return `INSERT INTO ${db.table('audit')} (${COLUMNS.join(', ')}, is_error) ${selects.join(' UNION ALL ')}`
-}
-
-function packEvent(event: NewEvent): unknown[] {
-  const packed = packCall(event)
-  packed.push(event.errorCode, event.changes, event.before, event.after)
-  return packed
 }
 
 function eventsText(events: readonly NewEvent[]): string {
@@ -84,14 +113,11 @@ function eventsText(events: readonly NewEvent[]): string {
 }
 
 export function createAuditLog(db: Database, enabled: boolean): AuditLog {
-  const image = (index: number) => `nullif(e->${index}, 'null')`
-  const sql = insertEventsSql(db, 'jsonb_array_elements($1::jsonb) e', {
-    ...packedCallSql((index) => `e->>${index}`),
-    error_code: 'e->>10',
-    changes: image(11),
-    before: image(12),
-    after: image(13),
-  })
+  const fields = COLUMNS.map((column, index) => [
+    column,
+    TYPES[column] === 'jsonb' ? `nullif(e->${index}, 'null')` : `e->>${index}`,
+  ])
+  const sql = insertEventsSql(db, 'jsonb_array_elements($1::jsonb) e', Object.fromEntries(fields))
   const insert = (events: readonly NewEvent[], into: Queryable) => into.query(sql, [eventsText(events)])
 
   const shared = new Coalescer<readonly NewEvent[], boolean>(async (groups) => {

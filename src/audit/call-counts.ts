@@ -1,5 +1,5 @@
 import type { StatsQuery } from '../contract/audit-api.ts'
-import { IS_CALL_SQL, OUTCOME_SQL, TOOL_SQL } from './classify.ts'
+import { IS_CALL_SQL } from './classify.ts'
 import type { Source } from './stored-event.ts'
 
 export type CallFilter = {
@@ -14,7 +14,7 @@ export function countCallsSql(db: Source, condition: string): string {
   return `INSERT INTO ${db.table('call_counts')} AS counts (facet, tenant_id, minute, outcome, calls)
     SELECT left(facet, ${MAX_FACET_LENGTH}), tenant_id, minute, outcome, sum(calls) FROM (
       SELECT coalesce(tenant_id, '') AS tenant_id, date_bin('1 minute', ts, 'epoch') AS minute,
-        ${OUTCOME_SQL} AS outcome, actor_id, subject_id, ${TOOL_SQL} AS tool, count(*) AS calls
+        outcome, actor_id, subject_id, tool, count(*) AS calls
       FROM ${db.table('audit')} WHERE ${condition} AND ${IS_CALL_SQL} GROUP BY 1, 2, 3, 4, 5, 6
     ) alike, unnest(ARRAY['', 'actor ' || actor_id, 'subject ' || subject_id, 'tool ' || tool]) facet
     WHERE facet IS NOT NULL GROUP BY 1, 2, 3, 4

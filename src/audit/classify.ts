@@ -1,21 +1,15 @@
 import type { Outcome } from '../contract/audit-api.ts'
-import { quoteText } from '../db/sql.ts'
+import type { CallMeta } from './event.ts'
 
-// JSON operators fail on a `meta` that holds \u0000, as arguments may, so SQL only ever reads it as text.
-
-/** The predicate of the index on a record's events. */
+/** Selects row events. It tests `action` and not `kind` because the index on a record's events does. */
 export const IS_ROW_SQL = `action IN ('create', 'update', 'delete')`
 
-/** A call's `meta` begins with its tool. */
-export const IS_CALL_SQL = `starts_with(meta::text, '{"tool"')`
-
-/** The name of a call's tool, written as the search index has it. */
-export const TOOL_SQL = `split_part(meta::text, '"', 4)`
+export const IS_CALL_SQL = `kind = 'call'`
 
 export const OUTCOMES: readonly Outcome[] = ['allowed', 'held', 'denied', 'failed']
 
-/** Refusals of who was asking. Any other error is a failure, unless a policy gave it. */
-const DENIED_CODES = [
+/** Errors that refuse the caller. Any other error is a failure, unless a policy denied the call. */
+const DENIED_CODES = new Set([
   'mcp.policy.denied',
   'mcp.rate.limited',
   'auth.unauthorized',
@@ -25,12 +19,61 @@ const DENIED_CODES = [
   'tool.notFound',
   'tool.refused',
   'hook.refused',
-]
+])
 
-// A policy may deny with a code of its own.
-const DENIED_SQL = `(error_code IN (${DENIED_CODES.map(quoteText).join(', ')})
-  OR strpos(meta::text, '"verdict":"deny"') > 0)`
+const APPROVAL_KEY = /^[0-9a-f]{64}$/
 
-/** Written as the search index has it. */
-export const OUTCOME_SQL = `CASE WHEN error_code IS NULL THEN 'allowed'
-  WHEN error_code = 'mcp.approval.pending' THEN 'held' WHEN ${DENIED_SQL} THEN 'denied' ELSE 'failed' END`
+/** The columns that say what an event is, so that no query has to read `meta`. */
+export interface TypedColumns {
+  readonly kind: 'call' | 'row' | 'other'
+  /** The approval that a call waited for or used, or that a decision was about. */
+  readonly approval_key?: string | undefined
+  // Only a call has the rest.
+  readonly tool?: string | undefined
+  readonly outcome?: Outcome
+  /** The earlier call whose stored result this call was given. */
+  readonly repeat_of?: string | undefined
+  /** False if the call has effects that an undo cannot take back: its tool says so, or it enqueued a job. */
+  readonly undoable?: boolean
+}
+
+export const TYPED_COLUMNS = ['kind', 'approval_key', 'tool', 'outcome', 'repeat_of', 'undoable'] as const
+
+interface EventFacts {
+  readonly kind?: 'call' | undefined
+  readonly action: string
+  readonly errorCode?: string | null | undefined
+  readonly meta?: Partial<CallMeta> | null | undefined
+}
+
+/**
+ * An event's typed columns. `verify` repeats this on stored events, so a change that gives an existing event other
+ * values needs a migration that updates them.
+ */
+export function classify(event: EventFacts): TypedColumns {
+  const meta = event.meta ?? {}
+  // A handler's own error may carry any value under this name.
+  const isKey = typeof meta.approvalKey === 'string' && APPROVAL_KEY.test(meta.approvalKey)
+  const approval_key = isKey ? meta.approvalKey : undefined
+  if (event.kind !== 'call') return { kind: isRowAction(event.action) ? 'row' : 'other', approval_key }
+  return {
+    kind: 'call',
+    approval_key,
+    tool: meta.tool,
+    outcome: outcomeOf(event.errorCode, meta),
+    repeat_of: meta.repeatOf,
+    undoable: meta.undoable !== false && !meta.jobs?.length,
+  }
+}
+
+export function isRowAction(action: string): boolean {
+  return action === 'create' || action === 'update' || action === 'delete'
+}
+
+function outcomeOf(errorCode: EventFacts['errorCode'], { verdicts }: Partial<CallMeta>): Outcome {
+  if (errorCode === undefined || errorCode === null) return 'allowed'
+  if (errorCode === 'mcp.approval.pending') return 'held'
+  // A policy may deny with an error code of its own.
+  const deniedByPolicy = Array.isArray(verdicts) && verdicts.some((said) => said?.verdict === 'deny')
+  return deniedByPolicy || DENIED_CODES.has(errorCode) ? 'denied' : 'failed'
+}

@@ -18,6 +18,7 @@ export interface EventOrigin {
 
 /** `meta` of a call's event. */
 export interface CallMeta {
+  /** Must be the first key, and no other event's `meta` may start with it: that is how `verify` knows a call. */
   readonly tool: string
   readonly args?: JsonObject
   /** The subject as it was then, less its id and tenant, so that a backtest can judge the call again. */
@@ -56,6 +57,8 @@ export interface RowMeta {
 }
 
 export interface NewEvent {
+  /** Set on a call's own event, whose `meta` is a `CallMeta`. Any other event is known by its action. */
+  readonly kind?: 'call'
   readonly origin: EventOrigin
   readonly action: string
   /** The object's name, or the table's label. */

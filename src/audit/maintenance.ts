@@ -23,8 +23,8 @@ export async function recordMaintenance(
   event: MaintenanceEvent,
 ): Promise<string> {
   const [row] = await tx.query<{ id: string }>(
-    `INSERT INTO ${db.table('audit')} (call_id, actor_type, actor_id, tenant_id, action, object, object_id, meta)
-     VALUES ($1, 'host', $2, $3, $4, $5, $6, $7) RETURNING id`,
+    `INSERT INTO ${db.table('audit')} (kind, call_id, actor_type, actor_id, tenant_id, action, object, object_id, meta)
+     VALUES ('other', $1, 'host', $2, $3, $4, $5, $6, $7) RETURNING id`,
     [
       event.callId,
       hostActor(event.actor, 'host').id,

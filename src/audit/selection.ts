@@ -3,7 +3,7 @@ import type { AuditFilter } from '../contract/audit-api.ts'
 import type { Text } from '../db/database.ts'
 import { arrayText } from '../db/sql.ts'
 import { suggestName } from '../util/suggest-name.ts'
-import { IS_CALL_SQL, IS_ROW_SQL, OUTCOME_SQL, OUTCOMES, TOOL_SQL } from './classify.ts'
+import { IS_CALL_SQL, IS_ROW_SQL, isRowAction, OUTCOMES } from './classify.ts'
 import { parseEnd, parseTime } from './time.ts'
 
 /** Where the audit holds one record. */
@@ -44,10 +44,11 @@ const COLUMNS = {
   actor: 'actor_id',
   subject: 'subject_id',
   action: 'action',
-  tool: TOOL_SQL,
+  tool: 'tool',
+  outcome: 'outcome',
 } as const
 
-const FILTER_NAMES = [...Object.keys(COLUMNS), 'objectId', 'callId', 'kind', 'outcome', 'from', 'to']
+const FILTER_NAMES = [...Object.keys(COLUMNS), 'objectId', 'callId', 'kind', 'from', 'to']
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i
 
 /** Checks a caller's filter and turns it into SQL. `from` and `to` are both inclusive. */
@@ -56,7 +57,7 @@ export function selectEvents(filter: EventFilter, fence?: Fence): Selection {
   const values: string[] = []
   const bind = (value: string) => `$${values.push(value)}`
   const conditions: string[] = []
-  const { callId, outcome, from, to } = filter
+  const { callId, from, to } = filter
   const kind = filter.kind ?? impliedKind(filter)
 
   for (const [name, column] of Object.entries(COLUMNS)) {
@@ -67,9 +68,8 @@ export function selectEvents(filter: EventFilter, fence?: Fence): Selection {
   if (callId !== undefined) conditions.push(UUID.test(callId) ? `call_id = ${bind(callId)}` : 'false')
   if (from !== undefined) conditions.push(`ts >= ${bind(parseTime(from, 'from'))}`)
   if (to !== undefined) conditions.push(`ts <= ${bind(parseEnd(to))}`)
-  if (outcome !== undefined) conditions.push(`${OUTCOME_SQL} = ${bind(outcome)}`)
   if (kind === 'row') conditions.push(IS_ROW_SQL)
-  if (kind === 'call' || filter.tool !== undefined || outcome !== undefined) conditions.push(IS_CALL_SQL)
+  if (kind === 'call') conditions.push(IS_CALL_SQL)
 
   if (fence) {
     conditions.push(fence.tenantId === null ? 'tenant_id IS NULL' : `tenant_id = ${bind(fence.tenantId)}`)
@@ -94,7 +94,7 @@ export function trailSql({ objectIds, arrivals }: Trail, bind: (value: string) =
 
 /** A record's events are its row events, unless the filter asks for something that only others have. */
 function impliedKind({ objectId, tool, outcome, action }: EventFilter): 'row' | undefined {
-  const rowAction = action === undefined || ['create', 'update', 'delete'].includes(action)
+  const rowAction = action === undefined || isRowAction(action)
   return objectId !== undefined && tool === undefined && outcome === undefined && rowAction
     ? 'row'
     : undefined

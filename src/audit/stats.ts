@@ -2,7 +2,6 @@ import { invalidRequest } from '../contract/errors.ts'
 import type { AuditStats, Outcome, SealStatus, StatsQuery } from '../contract/audit-api.ts'
 import { type CallFilter, facetOf } from './call-counts.ts'
 import { checkpointText } from './chain.ts'
-import { OUTCOME_SQL } from './classify.ts'
 import { selectEvents } from './selection.ts'
 import type { Fence } from './selection.ts'
 import type { Source } from './stored-event.ts'
@@ -67,7 +66,7 @@ async function countCalls(db: Source, { filter, minutes, bucketMs, fence }: Coun
   const bucket = (time: string) => `floor(date_part('epoch', ${time}) / ${bucketMs / 1000})::bigint AS bucket`
   const count = (sql: string, values: typeof selection.values) =>
     db.query<{ bucket: string; outcome: Outcome; calls: string }>(sql, values, { unprepared: true })
-  const ofEvents = `SELECT ${bucket('ts')}, ${OUTCOME_SQL} AS outcome, count(*) AS calls
+  const ofEvents = `SELECT ${bucket('ts')}, outcome, count(*) AS calls
     FROM ${db.table('audit')} WHERE ${within('ts')} AND ${selection.where}`
 
   const facet = facetOf({ actor, subject, tool }, { subject: fence?.subjectId })

@@ -3,7 +3,7 @@ import type { JsonObject } from '../contract/json.ts'
 import type { Database, Text } from '../db/database.ts'
 import { arrayText } from '../db/sql.ts'
 import { isObject } from '../util/json.ts'
-import { IS_CALL_SQL, OUTCOME_SQL } from './classify.ts'
+import { isRowAction } from './classify.ts'
 import type { RowImage } from './event.ts'
 import { isoTimeSql } from './time.ts'
 
@@ -39,7 +39,7 @@ export type EventRow = Omit<StoredEvent, JsonColumn> & Readonly<Record<JsonColum
 export const EVENT_COLUMNS = `id, ${isoTimeSql('ts')} AS ts, call_id AS "callId", run_id AS "runId",
   actor_type AS "actorType", actor_id AS "actorId", subject_id AS "subjectId", tenant_id AS "tenantId",
   action, object, object_id AS "objectId", error_code AS "errorCode",
-  CASE WHEN ${IS_CALL_SQL} THEN ${OUTCOME_SQL} END AS outcome, changes, before, after, meta`
+  outcome, changes, before, after, meta`
 
 export function parseEvent(row: EventRow): StoredEvent {
   return {
@@ -57,7 +57,7 @@ function parseObject(text: Text): JsonObject | null {
 }
 
 export function isRowEvent({ action }: Pick<StoredEvent, 'action'>): boolean {
-  return action === 'create' || action === 'update' || action === 'delete'
+  return isRowAction(action)
 }
 
 /** The events of some calls that meet a condition, oldest first. */

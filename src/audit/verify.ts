@@ -4,6 +4,7 @@ import type { Database, Queryable } from '../db/database.ts'
 import { arrayText } from '../db/sql.ts'
 import { digestSql, epochMicrosSql, FIRST_HASH, headSql, sealHash, VALUES_HASH_SQL } from './chain.ts'
 import type { Head, Seal } from './chain.ts'
+import { firstMisclassified } from './check-columns.ts'
 import { IS_ROW_SQL } from './classify.ts'
 import { latestPruning, REDACT_ACTION, REDACTION_DIGEST_SQL } from './maintenance.ts'
 
@@ -37,12 +38,14 @@ export async function verify(db: Database, options: VerifyOptions = {}): Promise
             return { afterId: afterId > prunedId ? afterId : prunedId, lastId: BigInt(seal.lastId) }
           })
           const digests = await digestRanges(db, tx, ranges)
+          const misclassified = await firstMisclassified(db, tx, ranges[0]!.afterId, ranges.at(-1)!.lastId)
           for (const [index, seal] of seals.entries()) {
             const range = ranges[index]!
             const sealed = BigInt(previous.lastId) < prunedId ? pruning?.remainder : seal
             const problem =
               linkProblem(previous, seal, kept) ??
-              (range.lastId > prunedId ? eventsProblem(range, sealed, digests[index]!) : undefined)
+              (range.lastId > prunedId ? eventsProblem(range, sealed, digests[index]!) : undefined) ??
+              columnsProblem(range, misclassified)
             if (problem) return problem
             previous = seal
             checked.seals += 1
@@ -141,6 +144,11 @@ function eventsProblem(range: IdRange, sealed: Digest | undefined, found: Digest
   const what =
     extra === 0 ? 'at least one was edited' : `${Math.abs(extra)} ${extra > 0 ? 'inserted' : 'deleted'}`
   return tampering('events', range, `${what} after sealing`)
+}
+
+function columnsProblem(range: IdRange, misclassified: bigint | undefined): Tampering | undefined {
+  if (misclassified === undefined || misclassified > range.lastId) return undefined
+  return tampering('events', range, `the typed columns of event ${misclassified} contradict what was sealed`)
 }
 
 function endProblem(last: Head, head: Head | undefined, kept?: KeptCheckpoint): Tampering | undefined {

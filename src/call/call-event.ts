@@ -60,7 +60,7 @@ export function callEvent(
   { errorCode, objectId, approvalKey, repeatOf, jobs }: Ending = {},
 ): NewEvent {
   const { caller, approval, judgement } = call
-  // `tool` comes first: SQL tells a call's event from others by how its text starts.
+  // `tool` must come first: see `CallMeta`.
   const meta: CallMeta = {
     tool: call.name,
     args: storedArgs(call),
@@ -85,6 +85,7 @@ export function callEvent(
   }
   const place = placeOf(call, objectId)
   return {
+    kind: 'call',
     origin: call.origin,
     action: call.action,
     object: place.object,

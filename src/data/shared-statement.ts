@@ -1,7 +1,7 @@
 import { matchedGrants } from '../grants/scope.ts'
 import type { View } from '../grants/view.ts'
 import { viewNamed } from '../grants/viewer.ts'
-import { type EventSql, insertEventsSql, packCall, packedCallSql } from '../audit/append.ts'
+import { type EventSql, insertEventsSql, packPlainCall, plainCallSql, rowOfCallSql } from '../audit/append.ts'
 import type { NewEvent } from '../audit/event.ts'
 import { Coalescer } from '../db/coalescer.ts'
 import type { Text } from '../db/database.ts'
@@ -56,7 +56,7 @@ function auditedSql(
   before?: (call: EventSql) => EventSql,
 ): string {
   if (!audit.enabled) return ''
-  const call = packedCallSql((index) => set.eventField(index))
+  const call = plainCallSql((index) => set.eventField(index))
   return `, audited AS (${insertEventsSql(db, `${from} r`, ...(before ? [before(call)] : []), call)})`
 }
 
@@ -66,7 +66,7 @@ function request(
   values: readonly Text[],
   event: CallEvent,
 ): RowRequest {
-  return { viewer, key, values, event: packCall(event(objectIdOf(key))) }
+  return { viewer, key, values, event: packPlainCall(event(objectIdOf(key))) }
 }
 
 /** Answers with the row's JSON. */
@@ -113,7 +113,7 @@ function rowEventSql(
   const key = object.key.map(({ column }) => `r.before[${names.indexOf(column.name) + 1}]`)
   const meta = rowMeta(omitted, written)
   return {
-    ...call,
+    ...rowOfCallSql(call),
     action: "'update'",
     object_id: key.length > 1 ? `array_to_json(ARRAY[${key.join(', ')}])` : key.join(),
     meta: meta ? quoteText(JSON.stringify(meta)) : 'NULL',

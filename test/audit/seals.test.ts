@@ -88,6 +88,16 @@ describe('verify', () => {
     'before = after, after = NULL',
     `after = '{"amount":"6"}'`,
     'meta = NULL',
+    `meta = 'null'`,
+    `error_code = 'x', meta = '{"tool":"refund","verdicts":[null]}'`,
+    `kind = 'other'`,
+    `kind = 'other', tool = NULL, outcome = NULL, undoable = NULL`,
+    `tool = 'ping'`,
+    `outcome = 'denied'`,
+    'outcome = NULL',
+    `approval_key = repeat('a', 64)`,
+    'repeat_of = call_id',
+    'undoable = false',
   ]
   const cases = [
     ...edits.map((edit) => [`UPDATE weavekit_audit SET ${edit} WHERE id = 12`, 'events', 11, 21]),
@@ -186,7 +196,8 @@ describe('sealing', () => {
   test('counts are the same before and after', async () => {
     await addEvents(7)
     await db.query(
-      `UPDATE weavekit_audit SET error_code = (ARRAY['mcp.approval.pending', 'mcp.policy.denied', 'data.notFound'])[id]`,
+      `UPDATE weavekit_audit SET error_code = (ARRAY['mcp.approval.pending', 'mcp.policy.denied', 'data.notFound'])[id],
+         outcome = coalesce((ARRAY['held', 'denied', 'failed'])[id], outcome)`,
     )
     const totals = { allowed: 4, held: 1, denied: 1, failed: 1 }
     expect((await callStats(db, {})).totals).toEqual(totals)

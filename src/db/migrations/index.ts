@@ -5,6 +5,7 @@ import { apiKeys } from './004-api-keys.ts'
 import { agentRuns } from './005-agent-runs.ts'
 import { sessions } from './006-sessions.ts'
 import { evidence } from './007-evidence.ts'
+import { typedAuditColumns } from './008-typed-audit-columns.ts'
 import type { Migration } from './migration.ts'
 
 export const MIGRATIONS: readonly { readonly version: number; readonly statements: Migration }[] = [
@@ -15,4 +16,5 @@ export const MIGRATIONS: readonly { readonly version: number; readonly statement
   { version: 5, statements: agentRuns },
   { version: 6, statements: sessions },
   { version: 7, statements: evidence },
+  { version: 8, statements: typedAuditColumns },
 ]

@@ -119,7 +119,8 @@ export class PastTables {
        ), e AS (
          SELECT DISTINCT ON (${keyValues.join(', ')}) * FROM (
            SELECT ${keyPartsSql(key, 'object_id').join(', ')}, id, false AS arrives, before,
-             before IS NULL AND action <> 'create' AND strpos(coalesce(meta::text, ''), '"redacted"') = 0 AS incomplete
+             before IS NULL AND action <> 'create'
+               AND NOT EXISTS (SELECT FROM ${this.#db.table('redactions')} WHERE event_id = events.id) AS incomplete
            FROM events
            UNION ALL SELECT ${newKey.parts.join(', ')}, id, true, NULL, false FROM events e WHERE ${newKey.written}
          ) e (${key.map((_, at) => `k${at}`).join(', ')}) ORDER BY ${keyValues.join(', ')}, id, arrives

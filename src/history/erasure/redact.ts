@@ -87,21 +87,19 @@ function findTraces(
   { names, trail, lastEventId }: { names: readonly string[]; trail: Trail; lastEventId: string },
   approvalKeys: readonly string[],
 ): Promise<Trace[]> {
-  const member = (name: string) => `CASE WHEN strpos(meta::text, '"${name}":"') > 0
-    THEN substring(meta::text FROM '.*"${name}":"([0-9a-f-]+)"') END`
   const values = [arrayText(names), lastEventId, arrayText(approvalKeys)]
   const ofRecord = `object = ANY ($1::text[]) AND ${trailSql(trail, (value) => `$${values.push(value)}`)}`
   return db.transaction(
     (tx) =>
       tx.query<Trace>(
-        `WITH touched AS (SELECT call_id::text FROM ${db.table('audit')} WHERE ${ofRecord})
+        `WITH touched AS (SELECT call_id FROM ${db.table('audit')} WHERE ${ofRecord})
          SELECT id, CASE WHEN ${IS_ROW_SQL} THEN object END AS object, CASE WHEN ${IS_ROW_SQL} THEN object_id END AS "objectId",
-           call_id AS "callId", run_id AS "runId", tenant_id AS "tenantId", ${member('approvalKey')} AS "approvalKey"
+           call_id AS "callId", run_id AS "runId", tenant_id AS "tenantId", approval_key AS "approvalKey"
          FROM ${db.table('audit')} WHERE id <= $2 AND CASE
            WHEN ${IS_ROW_SQL} THEN ${ofRecord}
            WHEN starts_with(action, 'audit.') THEN false
-           ELSE call_id::text IN (TABLE touched) OR ${member('repeatOf')} IN (TABLE touched)
-             OR ${member('approvalKey')} = ANY ($3::text[]) END
+           ELSE call_id IN (TABLE touched) OR repeat_of IN (TABLE touched)
+             OR approval_key = ANY ($3::text[]) END
          ORDER BY id + 0`,
         values,
         { unprepared: true },

@@ -1,5 +1,4 @@
 import { IS_CALL_SQL, IS_ROW_SQL } from '../../audit/classify.ts'
-import type { CallMeta } from '../../audit/event.ts'
 import { latestPruning } from '../../audit/maintenance.ts'
 import { selectEvents } from '../../audit/selection.ts'
 import { isRowEvent, readCalls, type Source, type StoredEvent } from '../../audit/stored-event.ts'
@@ -74,7 +73,7 @@ async function namedCalls(tx: CallTransaction, audit: Source, request: UndoReque
   const { where, values } = selectEvents({ callId, runId, actor, from, to }, fenceOf(tx))
   const calls = await audit.query<{ callId: string }>(
     `SELECT DISTINCT call_id AS "callId" FROM ${audit.table('audit')}
-     WHERE ${where} AND (${IS_ROW_SQL} OR error_code IS NULL AND meta::text ~ '"jobs":\\["|"undoable":false')
+     WHERE ${where} AND (${IS_ROW_SQL} OR outcome = 'allowed' AND NOT undoable)
      LIMIT ${tx.runtime.settings.limits.changedRows + 1}`,
     values,
     { unprepared: true },
@@ -87,11 +86,11 @@ async function namedCalls(tx: CallTransaction, audit: Source, request: UndoReque
 async function repeated(tx: CallTransaction, audit: Source, request: UndoRequest): Promise<UndoRequest> {
   if (request.callId === undefined) throw notFound()
   const { where, values } = selectEvents({ callId: request.callId }, fenceOf(tx))
-  const [event] = await audit.query<{ meta: string }>(
-    `SELECT meta FROM ${audit.table('audit')} WHERE ${where} AND ${IS_CALL_SQL}`,
+  const [event] = await audit.query<{ repeatOf: string | null }>(
+    `SELECT repeat_of AS "repeatOf" FROM ${audit.table('audit')} WHERE ${where} AND ${IS_CALL_SQL}`,
     values,
   )
-  const callId = event && (JSON.parse(event.meta) as CallMeta).repeatOf
+  const callId = event?.repeatOf
   if (!callId) throw notFound()
   return { ...request, callId }
 }

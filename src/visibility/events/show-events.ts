@@ -95,6 +95,6 @@ async function callsInSight(
 /** The mask that was in force in each of these events' calls. */
 async function masksOf(db: Source, events: readonly StoredEvent[]): Promise<Map<string, Mask | undefined>> {
   const callIds = events.map((event) => event.callId)
-  const calls = await readCalls(db, callIds, { where: `${IS_CALL_SQL} AND strpos(meta::text, '"mask"') > 0` })
+  const calls = await readCalls(db, callIds, { where: IS_CALL_SQL })
   return new Map(calls.map(({ callId, meta }) => [callId, meta?.mask as Mask | undefined]))
 }
