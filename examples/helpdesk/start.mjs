@@ -1,6 +1,6 @@
 // `npm start`: runs the help desk on the embedded database. Arguments go to `weave dev`.
 import { existsSync, readFileSync, writeFileSync } from 'node:fs'
-import { parseEnv } from 'node:util'
+import { parse } from 'dotenv'
 import { addSampleRows, generateKeys, startServer } from './launch.mjs'
 
 const envFile = new URL('.env', import.meta.url)
@@ -11,7 +11,7 @@ if (!existsSync(envFile)) {
   writeFileSync(envFile, lines.join(''), { mode: 0o600 })
 }
 // A DATABASE_URL that was set for other work must not be given the sample rows.
-const env = { ...process.env, ...parseEnv(readFileSync(envFile, 'utf8')), DATABASE_URL: '' }
+const env = { ...process.env, ...parse(readFileSync(envFile, 'utf8')), DATABASE_URL: '' }
 
 if (!existsSync(seededMark)) {
   console.log('Creating the help desk database...')

@@ -6,6 +6,7 @@ import { importConfig } from '../tools/import-file.ts'
 import { type Build, pointAtBuild, pointAtSources, readBuild } from './build/build-record.ts'
 import { CommandError } from './command.ts'
 import { findConfigFile, loadEnvFile, stateFolder } from '../config/project-files.ts'
+import type { Terminal } from './output/terminal.ts'
 
 export interface Project {
   /** The current folder. */
@@ -15,6 +16,8 @@ export interface Project {
   /** With the CLI's defaults applied, and not yet checked. */
   readonly config: EngineConfig
   readonly embedded: boolean
+  /** False when neither the config nor the environment gives a database URL. */
+  readonly hasUrl: boolean
   /** The build in dist/, used unless it is stale. */
   readonly build?: Build | undefined
 }
@@ -53,8 +56,16 @@ export async function loadProject({
     configFile,
     config: { ...located, databaseUrl },
     embedded: String(databaseUrl).startsWith('pglite:'),
+    hasUrl: givenUrl !== undefined,
     build,
   }
+}
+
+/** Without this notice, a lost DATABASE_URL would silently send writes to a new, empty database. */
+export function warnIfEmbedded({ embedded, hasUrl, config }: Project, terminal: Terminal): void {
+  if (!embedded) return
+  const which = hasUrl ? config.databaseUrl : 'in .weave/db, because DATABASE_URL is not set'
+  terminal.warn(`Using the embedded database ${which}.`)
 }
 
 export function settingsOf(project: Project): Settings {

@@ -2,7 +2,7 @@ import { Console } from 'node:console'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { isEngineError } from '../contract/errors.ts'
 import type { Command, CommandInput } from './command.ts'
-import { loadProject, type Project, settingsOf } from './project.ts'
+import { loadProject, type Project, settingsOf, warnIfEmbedded } from './project.ts'
 import type { Terminal } from './output/terminal.ts'
 
 const LOCK_WAIT_MS = 20_000
@@ -16,6 +16,7 @@ export async function runCommand(command: Command, input: CommandInput, terminal
   globalThis.console = new Console(process.stderr)
   const project = await loadProject({ configOptional: command.needs !== 'engine' })
   if (command.needs === 'project') return run({ project, settings: settingsOf(project) })
+  warnIfEmbedded(project, terminal)
   if (!project.embedded) return runHere(project, command, run)
 
   const { runInServer } = await import('./remote/client.ts')

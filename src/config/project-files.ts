@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { parseEnv } from 'node:util'
+import { parse } from 'dotenv'
 
 const CONFIG_NAMES = ['ts', 'mts', 'js', 'mjs', 'cjs'].map((extension) => `weavekit.config.${extension}`)
 
@@ -26,9 +26,7 @@ export function readUserFile(
 }
 
 export function readEnvFile(root: string): NodeJS.Dict<string> {
-  const { text } = readUserFile(join(root, '.env'), { optional: true })
-  // After `NAME= `, Node 24 takes the whole next line for the value.
-  return parseEnv(text.replace(/=[ \t]+$/gm, '='))
+  return parse(readUserFile(join(root, '.env'), { optional: true }).text)
 }
 
 let setFromFile: readonly string[] = []

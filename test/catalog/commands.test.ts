@@ -5,6 +5,7 @@ import { expect, onTestFinished, test } from 'vitest'
 import { open } from '../database/support.ts'
 import { repository, weave, writeFiles } from '../support/cli.ts'
 import { createTestDatabase, onPostgres } from '../support/database.ts'
+import { NO_WARNINGS } from '../support/warnings.ts'
 import { runSql } from '../support/servers.mjs'
 import { FULL, id, projectOf } from './support.ts'
 
@@ -78,7 +79,7 @@ test('introspect, then init, makes a sound project with no sample', async () => 
   expect(await run('doctor')).toMatchObject({ code: 0 })
   expect(await run('build')).toMatchObject({ code: 0 })
   const found = await run('call', 'search_records', '--as', 'admin', '--args', '{"object":"album"}')
-  expect([JSON.parse(found.stdout), found.stderr]).toEqual([{ rows: [{ id: 7 }] }, ''])
+  expect([JSON.parse(found.stdout), found.stderr]).toEqual([{ rows: [{ id: 7 }] }, NO_WARNINGS])
 })
 
 test('introspect names an object that has no table, whichever tables it reads', async () => {

@@ -8,7 +8,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { fileURLToPath, pathToFileURL } from 'node:url'
-import { parseEnv } from 'node:util'
+import { parse } from 'dotenv'
 
 const repository = fileURLToPath(new URL('../..', import.meta.url))
 const scratch = mkdtempSync(join(tmpdir(), 'toolweave-package-'))
@@ -45,7 +45,7 @@ async function exercise(project, command, env) {
   try {
     const [line] = await Promise.race([once(createInterface({ input: server.stdout }), 'line'), exited])
     const url = /http\S+/.exec(line)?.[0] ?? assert.fail(`weave ${command} did not start`)
-    const { WEAVE_AGENT_KEY } = parseEnv(readFileSync(join(project, '.env'), 'utf8'))
+    const { WEAVE_AGENT_KEY } = parse(readFileSync(join(project, '.env'), 'utf8'))
     const call = async (name, args) => {
       const response = await fetch(`${url}/mcp`, {
         method: 'POST',

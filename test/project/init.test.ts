@@ -1,6 +1,6 @@
 import { readFileSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { parseEnv } from 'node:util'
+import { parse } from 'dotenv'
 import { expect, test } from 'vitest'
 import { COMMAND_GROUPS } from '../../src/cli/command-list.ts'
 import { readEnvFile } from '../../src/config/project-files.ts'
@@ -25,7 +25,7 @@ test('files that exist are kept, and a second init changes nothing', async () =>
   expect(read('package.json')).toBe('{"name":"mine"}')
   expect(read('.gitignore')).toBe('node_modules\n.env\n.weave/\ndist/\n')
   const env = read('.env')
-  expect(parseEnv(env.slice(1))).toEqual({
+  expect(parse(env.slice(1))).toEqual({
     WEAVE_AGENT_KEY: 'mine',
     OTHER: '1',
     WEAVE_ADMIN_KEY: expect.stringMatching(/^sk-/),

@@ -5,6 +5,7 @@ import { join } from 'node:path'
 import { expect, test, vi } from 'vitest'
 import { createProject } from '../support/cli.ts'
 import { onPostgres } from '../support/database.ts'
+import { NO_WARNINGS } from '../support/warnings.ts'
 import { newProject, toolSource } from './support.ts'
 
 // Says that it has begun, and answers once the file `release` exists.
@@ -62,7 +63,7 @@ test('a build runs elsewhere with no sources, shares modules, and finds files be
   expect(await server.call('count')).toEqual({ calls: 1 })
   expect(await server.call('note')).toEqual({ text: 'from a file' })
   expect(await server.call('old')).toEqual({ folder: 'tools' })
-  expect(await server.stop()).toMatchObject({ code: 0, stderr: '' })
+  expect(await server.stop()).toMatchObject({ code: 0, stderr: NO_WARNINGS })
 })
 
 test('a stale build is named and passed over, also where the config points at dist/tools', async () => {
@@ -77,7 +78,7 @@ test('a stale build is named and passed over, also where the config points at di
     return { reply: await server.call('version'), stderr: (await server.stop()).stderr }
   }
   await project.run('build')
-  expect(await serveOnce()).toEqual({ reply: { version: 1 }, stderr: '' })
+  expect(await serveOnce()).toEqual({ reply: { version: 1 }, stderr: NO_WARNINGS })
 
   project.write({ 'tools/version.ts': toolSource('version', '{ version: 2 }') })
   expect(await serveOnce()).toEqual({

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { parseEnv } from 'node:util'
+import { parse } from 'dotenv'
 import { afterAll, expect } from 'vitest'
 import { createProject, startWeave, weave, writeFiles } from '../support/cli.ts'
 import { createTestDatabase, type TestDatabase } from '../support/database.ts'
@@ -20,7 +20,7 @@ export async function newProject(files: Record<string, unknown> = {}, { database
     expect(await weave(['migrate'], { cwd, env })).toMatchObject({ code: 0 })
   }
   const read = (path: string) => readFileSync(join(cwd, path), 'utf8')
-  const keys = parseEnv(read('.env'))
+  const keys = parse(read('.env'))
 
   return {
     cwd,

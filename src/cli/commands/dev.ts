@@ -10,6 +10,7 @@ import { type DevEngine, startDevEngine } from '../serve/dev-engine.ts'
 import { describeFailure } from '../output/failure.ts'
 import { announce, baseUrlOf, explainListenFailure, LISTEN_OPTIONS } from '../serve/listen.ts'
 import type { Terminal } from '../output/terminal.ts'
+import { warnIfEmbedded } from '../project.ts'
 import { type Watcher, watchProject } from '../serve/watch.ts'
 
 const POLL_MS = 250
@@ -25,6 +26,7 @@ export const commands = [
     async run({ options, terminal }) {
       const watcher = watchProject(process.cwd())
       const dev = await startDevEngine(options, watcher)
+      warnIfEmbedded(dev.current().project, terminal)
       // The port belongs to no one engine, so that no request is turned away during a reload.
       const server = createServer((request, response) =>
         dev.current().engine.app.server.emit('request', request, response),

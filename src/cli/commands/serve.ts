@@ -11,7 +11,7 @@ import {
   LISTEN_OPTIONS,
 } from '../serve/listen.ts'
 import { reportBadConfig, withEngine } from '../open-engine.ts'
-import { loadProject, type Project } from '../project.ts'
+import { loadProject, type Project, warnIfEmbedded } from '../project.ts'
 import { type Terminal, untilStopped } from '../output/terminal.ts'
 
 const isWorker = process.env.WEAVE_WORKER !== undefined && process.send !== undefined
@@ -35,6 +35,7 @@ export const commands = [
           `dist/ is out of date (${project.build.staleBecause}), so the sources are served. Run \`weave build\`.`,
         )
       }
+      warnIfEmbedded(project, terminal)
       if (options.workers === 1) return serve(allowingHost(project, address), address, terminal)
 
       await reportBadConfig(project)
