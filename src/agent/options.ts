@@ -1,7 +1,9 @@
 import type { Principal } from '../contract/identity.ts'
 import type { AnyToolDefinition } from '../contract/tool.ts'
 import { isObject } from '../util/json.ts'
-import { suggestName } from '../util/suggest-name.ts'
+import { anObject, func, MAX_INT32, matching, section, text } from '../util/schemas.ts'
+import { optionMistakes } from '../util/validate.ts'
+import * as z from '../util/zod.ts'
 import { AgentError } from './errors.ts'
 import { type AgentModel, checkModel, type ModelSettings } from './model.ts'
 import type { AgentState } from './state.ts'
@@ -52,80 +54,62 @@ export const DEFAULTS = {
   countTokens: (text: string) => Math.ceil(Buffer.byteLength(text) / 3),
 }
 
-type Rule = readonly [expected: string, accepts: (value: unknown) => boolean]
+const wholeFrom = (least: number) => z.int(`a whole number from ${least} up`).check(z.gte(least))
+const count = (least: number) =>
+  z.union([z.literal(Infinity), wholeFrom(least)], `a whole number from ${least} up`)
 
-const MAX_TIMER_MS = 2 ** 31 - 1
-
-const count = (least: number): Rule => [
-  `a whole number from ${least} up`,
-  (value) => value === Infinity || (Number.isInteger(value) && Number(value) >= least),
-]
-const FUNCTION: Rule = ['a function', (value) => typeof value === 'function']
-const CHECKED_ELSEWHERE: Rule = ['', () => true]
-
-const LIMIT_RULES: Record<keyof RunLimits, Rule> = {
+const limits = {
   maxSteps: count(1),
   maxTokens: count(1),
-  timeoutMs: [
-    `from 1 to ${MAX_TIMER_MS}`,
-    (value) => typeof value === 'number' && value >= 1 && value <= MAX_TIMER_MS,
-  ],
-}
-
-const AGENT_RULES: Record<keyof AgentOptions, Rule> = {
-  ...LIMIT_RULES,
-  model: CHECKED_ELSEWHERE,
-  state: CHECKED_ELSEWHERE,
-  tools: ['an array of tools', Array.isArray],
-  instructions: ['text that is not empty', (value) => typeof value === 'string' && value.trim() !== ''],
-  onState: FUNCTION,
-  maxPromptTokens: ['a whole number from 1 up', (value) => Number.isInteger(value) && Number(value) >= 1],
-  countTokens: FUNCTION,
-  maxParallelCalls: count(1),
-  maxRetries: count(0),
-  modelSettings: ['an object', isObject],
-  subject: [
-    'a principal with an id and roles',
-    (value) => isObject(value) && typeof value.id === 'string' && Array.isArray(value.roles),
-  ],
-}
-
-const RUN_RULES: Record<keyof RunOptions, Rule> = {
-  ...LIMIT_RULES,
-  signal: ['an AbortSignal', (value) => value instanceof AbortSignal],
-  runId: [
-    '1 to 128 letters, digits or . _ : -',
-    (value) => typeof value === 'string' && /^[\w.:-]{1,128}$/.test(value),
-  ],
+  timeoutMs: z.number(`from 1 to ${MAX_INT32}`).check(z.gte(1), z.lte(MAX_INT32)),
 }
 
 /** The AI SDK's names for our options, which no likeness of spelling would find. */
-const SDK_NAMES = new Map([
-  ['system', 'instructions'],
-  ['abortSignal', 'signal'],
-  ['stopWhen', 'maxSteps'],
-])
+const synonyms = new Map(
+  Object.entries({ system: 'instructions', abortSignal: 'signal', stopWhen: 'maxSteps' }),
+)
+
+const agentSchema = section(
+  {
+    ...limits,
+    // These two have checks of their own.
+    model: z.unknown(),
+    state: z.unknown(),
+    tools: z.array(z.unknown(), 'an array of tools'),
+    instructions: text,
+    onState: func,
+    maxPromptTokens: wholeFrom(1),
+    countTokens: func,
+    maxParallelCalls: count(1),
+    maxRetries: count(0),
+    modelSettings: anObject(),
+    subject: z.custom(
+      (value) => isObject(value) && typeof value.id === 'string' && Array.isArray(value.roles),
+      'a principal with an id and roles',
+    ),
+  } satisfies Record<keyof AgentOptions, unknown>,
+  { synonyms },
+)
+
+const runSchema = section(
+  {
+    ...limits,
+    signal: z.custom((value) => value instanceof AbortSignal, 'an AbortSignal'),
+    runId: matching(/^[\w.:-]{1,128}$/, '1 to 128 letters, digits or . _ : -'),
+  } satisfies Record<keyof RunOptions, unknown>,
+  { synonyms },
+)
 
 export function checkAgentOptions(options: AgentOptions): void {
   checkModel(options?.model)
-  check(options, AGENT_RULES)
+  check(options, agentSchema)
 }
 
 export function checkRunOptions(options: RunOptions): void {
-  check(options, RUN_RULES)
+  check(options, runSchema)
 }
 
-function check(options: object, rules: Readonly<Record<string, Rule>>): void {
-  for (const [name, value] of Object.entries(options)) {
-    const rule = Object.hasOwn(rules, name) ? rules[name] : undefined
-    if (!rule) {
-      throw new AgentError(
-        'agent.invalidOptions',
-        `Unknown option "${name}". ${suggestName(SDK_NAMES.get(name) ?? name, Object.keys(rules))}`,
-      )
-    }
-    const [expected, accepts] = rule
-    if (value !== undefined && !accepts(value))
-      throw new AgentError('agent.invalidOptions', `"${name}" must be ${expected}.`)
-  }
+function check(options: object, schema: z.ZodMiniType): void {
+  const mistakes = optionMistakes(schema, options)
+  if (mistakes.length > 0) throw new AgentError('agent.invalidOptions', mistakes.join(' '))
 }

@@ -1,9 +1,8 @@
-import type { Problem } from '../contract/problems.ts'
+import { type Problem, reporter } from '../contract/problems.ts'
 import type { Queryable } from '../db/database.ts'
 import { suggestName } from '../util/suggest-name.ts'
 import { buildField } from './fields.ts'
 import type { FieldDeclaration, Marker, ObjectFile } from './files/declaration.ts'
-import { reporter } from './files/section.ts'
 import { buildGrants, checkViaCycles } from './grants.ts'
 import { type Layout, type Placement, readLayout } from './layout.ts'
 import type { Catalog, DataObject, Field, Table } from './model.ts'
@@ -54,12 +53,12 @@ function buildObject({ file, key }: Placement, table: Table, problems: Problem[]
     const column = table.columns.find(({ name }) => name === declared.column)
     if (column) fields.set(declared.name, buildField(declared, column, report))
   }
-  for (const { place } of key.filter((field) => field.omitFromAudit)) {
+  for (const { place } of key.filter((field) => field.audit === 'omit')) {
     const fix = 'Remove "audit", or make another unique field the key.'
     report(`${place}.audit`, 'The audit names each row by its key, so it cannot omit a key field.', fix)
   }
   const fieldOf = (declared: FieldDeclaration | undefined) => declared && fields.get(declared.name)
-  const marked = (marker: Marker) => fieldOf(file.fields.find(({ markers }) => markers.includes(marker)))
+  const marked = (marker: Marker) => fieldOf(file.fields.find((field) => field[marker]))
   return {
     name: file.name,
     description: file.description,

@@ -1,7 +1,7 @@
+import type { Report } from '../contract/problems.ts'
 import { messageOf } from '../contract/errors.ts'
 import { suggestName } from '../util/suggest-name.ts'
 import type { FieldDeclaration } from './files/declaration.ts'
-import type { Report } from './files/section.ts'
 import type { Column, Field, ValueType } from './model.ts'
 import { arrayType } from './values/arrays.ts'
 import { enumType } from './values/scalars.ts'
@@ -38,7 +38,7 @@ export function buildField(declared: FieldDeclaration, column: Column, report: R
     required: declared.required || (!declared.nullable && column.nullable),
     readOnly: declared.readOnly || declared.generated !== false || column.generated || column.identityAlways,
     stamp,
-    omitFromAudit: declared.omitFromAudit,
+    omitFromAudit: declared.audit === 'omit',
   }
 }
 

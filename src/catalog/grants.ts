@@ -1,7 +1,6 @@
-import type { Problem } from '../contract/problems.ts'
+import { type Problem, type Report, reporter } from '../contract/problems.ts'
 import { suggestName } from '../util/suggest-name.ts'
 import type { GrantDeclaration, ObjectFile } from './files/declaration.ts'
-import { type Report, reporter } from './files/section.ts'
 import type { DataObject, Field, Grant, RowScope } from './model.ts'
 import { isWritable } from './physical/model.ts'
 
@@ -34,7 +33,7 @@ export function buildGrants(file: ObjectFile, object: DataObject, report: Report
     return field && { kind: read.kind, field }
   }
 
-  function shownBy({ include, exclude = [], place }: GrantDeclaration): Set<Field> {
+  function shownBy({ fields: { include, exclude = [] } = {}, place }: GrantDeclaration): Set<Field> {
     const included = include && new Set([...object.key, ...fieldsNamed(include, `${place}.fields.include`)])
     const excluded = fieldsNamed(exclude, `${place}.fields.exclude`)
     for (const { name } of excluded.filter((field) => object.key.includes(field))) {

@@ -1,8 +1,7 @@
-import type { Problem } from '../contract/problems.ts'
+import { type Problem, reporter } from '../contract/problems.ts'
 import type { Queryable } from '../db/database.ts'
 import { suggestName } from '../util/suggest-name.ts'
-import type { FieldDeclaration, ObjectFile } from './files/declaration.ts'
-import { reporter } from './files/section.ts'
+import { type FieldDeclaration, hasMarker, type ObjectFile } from './files/declaration.ts'
 import { groupBy } from './group-by.ts'
 import { declareColumn } from './new-column.ts'
 import {
@@ -169,7 +168,7 @@ function addReferences({ file, table }: Placement, { targets, foreignKeys }: Lay
   for (const field of file.fields) {
     const target = targets.get(field)
     const indexed = table.indexes.some((index) => index.columns[0] === field.column)
-    if (!indexed && (target || field.markers.length > 0)) {
+    if (!indexed && (target || hasMarker(field))) {
       table.indexes.push({ columns: [field.column], primary: false, unique: false, missing: true })
     }
     if (!target) continue

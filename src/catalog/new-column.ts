@@ -1,5 +1,5 @@
 import { quoteText } from '../db/sql.ts'
-import { DECLARED_TYPES, type FieldDeclaration } from './files/declaration.ts'
+import { DECLARED_TYPES, type FieldDeclaration, hasMarker } from './files/declaration.ts'
 import type { ValueType } from './model.ts'
 import type { PhysicalColumn, PhysicalTable } from './physical/model.ts'
 import { arrayType } from './values/arrays.ts'
@@ -22,7 +22,7 @@ export function declareColumn(
   const declaredDefault = field.defaultSql ?? literalOf(field.default, type) ?? stampSql(field, type)
   // A key of one field fills itself in, unless its value has to come from somewhere else.
   const isOwnKey =
-    key.length === 1 && key[0] === field && !field.target && !field.options && !field.markers.length
+    key.length === 1 && key[0] === field && !field.target && !field.options && !hasMarker(field)
   const fillsItself = isOwnKey && declaredDefault === undefined && generatedSql === undefined
   const counts = type.kind === 'integer' || type.kind === 'bigint'
   const identity = field.identity ?? (fillsItself && counts ? 'default' : undefined)

@@ -2,11 +2,10 @@ import { readFileSync } from 'node:fs'
 import { readdir } from 'node:fs/promises'
 import { basename, join } from 'node:path'
 import { messageOf } from '../contract/errors.ts'
-import type { Problem } from '../contract/problems.ts'
+import { type Problem, reporter } from '../contract/problems.ts'
 import type { ObjectFile } from './files/declaration.ts'
 import { decodeFile, parseJsonc } from './files/jsonc.ts'
 import { parseObject } from './files/object.ts'
-import { reporter } from './files/section.ts'
 
 export type { ObjectFile }
 

@@ -118,6 +118,30 @@ test('all problems are collected, and none quotes a key or a password', () => {
   expect(settings.auth).toEqual({})
 })
 
+test('a wrong value is left out, and its neighbours and defaults stay', () => {
+  const { problems, settings } = check({
+    schemaDir: 'app',
+    auth: { jwt: { issuer: 5 }, source: { 'sk-1': alice } },
+    tools: { approvals: { ttlMs: 5, approverRoles: ['lead', 7] } },
+  })
+  expect(problems.map(({ place }) => place)).toEqual([
+    'auth.jwt.issuer',
+    'auth.jwt.audience',
+    'tools.approvals.approverRoles[1]',
+  ])
+  expect(settings.schemaDir).toBe(resolve('app'))
+  expect(settings.auth).toEqual({ source: { 'sk-1': alice } })
+  expect(settings.approvals).toMatchObject({ ttlMs: 5, approverRoles: ['admin'] })
+})
+
+test('keys, identities and jobs are not copied, so a host may add to them later', () => {
+  const [source, identities, jobs] = [{}, {}, {}]
+  const { settings } = check({ auth: { source }, adapters: { mcp: { identities } }, tools: { jobs } })
+  expect(settings.auth.source).toBe(source)
+  expect(settings.identities).toBe(identities)
+  expect(settings.jobs).toBe(jobs)
+})
+
 test.each([undefined, null, 'text', []])('a config of %j is one problem', (config) => {
   const problems: Problem[] = []
   resolveSettings(config, problems)

@@ -1,18 +1,21 @@
 import { resolve } from 'node:path'
-import type { EngineConfig, Settings } from '../contract/config.ts'
+import type { Settings } from '../contract/config.ts'
 import { DEFAULT_LIMITS, type Limits } from '../contract/limits.ts'
-import type { Problem } from '../contract/problems.ts'
+import { type Problem, type Report, reporter } from '../contract/problems.ts'
 import { isObject } from '../util/json.ts'
-import type { Report } from './checks.ts'
-import { checkConfig } from './shape.ts'
+import { validate } from '../util/validate.ts'
+import type * as z from '../util/zod.ts'
+import { configSchema, principalSchema } from './schema.ts'
 
 /** What a problem in the config gives as its file. The CLI puts the real name in its place. */
 export const CONFIG_SOURCE = 'config'
 
 /** Checks a config and fills in its defaults. A value with a problem is left out of the result. */
 export function resolveSettings(config: unknown, problems: Problem[]): Settings {
-  const report: Report = (place, message, fix) => problems.push({ file: CONFIG_SOURCE, place, message, fix })
-  const settings = withDefaults((checkConfig(config, '', report) ?? {}) as EngineConfig)
+  const report = reporter(CONFIG_SOURCE, problems)
+  const parsed = validate(configSchema, config, report, { hasSecrets: true }) ?? configSchema.parse({})
+  if (isObject(parsed.auth.source) && !checkStaticKeys(parsed.auth.source, report)) delete parsed.auth.source
+  const settings = toSettings(parsed)
   if (isObject(config) && config.databaseUrl === undefined) {
     report(
       'databaseUrl',
@@ -24,38 +27,39 @@ export function resolveSettings(config: unknown, problems: Problem[]): Settings 
   return settings
 }
 
-function withDefaults(config: EngineConfig): Settings {
-  const { mcp = true, rest = true, console = true } = config.adapters ?? {}
-  const { toolsDir, guardrails: { policies = [], rateLimit } = {}, approvals, jobs = {} } = config.tools ?? {}
-  const schemaDir = resolve(config.schemaDir ?? '.')
-  const mcpConfig = mcp === true ? {} : mcp
+/** Gives whether all entries are usable. The keys are credentials, so a problem names its key by position. */
+function checkStaticKeys(source: object, report: Report): boolean {
+  const usable = Object.entries(source).map(([key, principal], index) => {
+    const at = `auth.source[key ${index + 1}]`
+    // `{ [process.env.KEY]: … }` with the variable unset would let in anyone who sends "undefined".
+    const unset = /^(|undefined|null)$/.test(key)
+    if (unset)
+      report(at, 'This key is empty or undefined.', 'Set the environment variable that it comes from.')
+    if (/\s/.test(key)) report(at, 'This key has white space in it.', 'Give the key alone, without "Bearer".')
+    return validate(principalSchema, principal, report, { at, hasSecrets: true }) !== undefined && !unset
+  })
+  return !usable.includes(false)
+}
+
+function toSettings({ adapters, tools, subsystems, ...config }: z.output<typeof configSchema>): Settings {
+  const { mcp = true, rest = true, console = true } = adapters ?? {}
+  const { policies, rateLimit } = tools.guardrails
+  const schemaDir = resolve(config.schemaDir)
   return {
+    ...config,
+    ...subsystems,
     databaseUrl: withAbsoluteFolder(config.databaseUrl ?? ''),
-    database: config.database ?? {},
     schemaDir,
-    systemSchema: config.systemSchema,
-    auth: config.auth ?? {},
-    identities: mcpConfig ? mcpConfig.identities : undefined,
-    mcp: mcpConfig,
+    identities: typeof mcp === 'object' ? mcp.identities : undefined,
+    mcp: mcp === true ? {} : mcp,
     rest: rest && { prefix: ((rest !== true && rest.prefix) || '/api').replace(/\/$/, '') },
     console,
-    toolsDir: toolsDir && resolve(schemaDir, toolsDir),
+    toolsDir: tools.toolsDir && resolve(schemaDir, tools.toolsDir),
     policies: typeof policies === 'string' ? resolve(schemaDir, policies) : policies,
-    rateLimit: rateLimit !== false && { windowMs: 60_000, max: 6_000, store: 'memory', ...rateLimit },
-    approvals: { approverRoles: ['admin'], ttlMs: 72 * 3_600_000, ignoreFields: [], ...approvals },
-    jobs,
-    audit: {
-      enabled: true,
-      replay: false,
-      readerRoles: ['admin'],
-      sealIntervalMs: 1_000,
-      ...config.subsystems?.audit,
-    },
-    script: { enabled: false, timeoutMs: 1_000, memoryBytes: 32 * 1024 * 1024, ...config.subsystems?.script },
+    rateLimit,
+    approvals: tools.approvals,
+    jobs: tools.jobs,
     limits: limitsOf(config.limits),
-    server: config.server ?? {},
-    agent: config.agent,
-    log: config.log ?? 'warn',
   }
 }
 

@@ -148,7 +148,7 @@ export interface Settings {
   readonly databaseUrl: string
   readonly database: DatabaseOptions
   readonly schemaDir: string
-  readonly systemSchema: string | undefined
+  readonly systemSchema?: string
   readonly auth: AuthConfig
   readonly identities: Identities | undefined
   readonly mcp: false | McpConfig
@@ -163,7 +163,7 @@ export interface Settings {
   readonly script: ScriptConfig
   readonly limits: Limits
   readonly server: ServerConfig
-  readonly agent: AgentConfig | undefined
+  readonly agent?: AgentConfig
   readonly log: LogLevel | Log
 }
 

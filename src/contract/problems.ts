@@ -7,6 +7,13 @@ export interface Problem {
   readonly fix: string
 }
 
+/** Notes a problem at a place in one file. */
+export type Report = (place: string, message: string, fix: string) => void
+
+export function reporter(file: string, problems: Problem[]): Report {
+  return (place, message, fix) => problems.push({ file, ...(place && { place }), message, fix })
+}
+
 export class StartupError extends Error {
   readonly problems: readonly Problem[]
 

@@ -1,35 +1,32 @@
 import type { Policy } from '../contract/policy.ts'
-import type { Problem } from '../contract/problems.ts'
+import type { Problem, Report } from '../contract/problems.ts'
 import { isObject } from '../util/json.ts'
+import { func, matching, oneOf, section, string } from '../util/schemas.ts'
 import { suggestName } from '../util/suggest-name.ts'
+import { validate } from '../util/validate.ts'
+import * as z from '../util/zod.ts'
 
 export interface PolicySource {
   readonly file: string
   readonly policy: unknown
 }
 
-const KEYS = ['name', 'description', 'match', 'decide', 'review']
-const MATCH_KEYS = ['tools', 'objects', 'operations']
-const OPERATIONS = ['create', 'update', 'delete']
+const listOf = (name: z.ZodMiniType) =>
+  z.array(name, 'a list of at least one name, or leave the key out to match all').check(z.minLength(1))
 
-type Report = (place: string, message: string, fix: string) => void
-
-function checkMatch(match: unknown, reviews: boolean, report: Report): void {
-  if (!isObject(match)) return report('match', 'It is not an object.', 'Write match: { tools: ["name"] }.')
-  for (const [key, names] of Object.entries(match)) {
-    const place = `match.${key}`
-    if (!MATCH_KEYS.includes(key)) report(place, 'There is no such key.', suggestName(key, MATCH_KEYS))
-    else if (!Array.isArray(names) || names.length === 0 || names.some((name) => typeof name !== 'string')) {
-      report(place, 'It is not a list of names.', 'List at least one, or leave the key out to match all.')
-    } else if (key !== 'tools' && !reviews) {
-      report(place, 'It selects real changes, which only `review` sees.', 'Write the rule as review(ctx).')
-    } else if (key === 'operations') {
-      for (const name of names.filter((known: string) => !OPERATIONS.includes(known))) {
-        report(place, `"${name}" is not an operation.`, suggestName(name, OPERATIONS))
-      }
-    }
-  }
-}
+const policySchema = section(
+  {
+    description: z.unknown(),
+    match: section({
+      tools: listOf(string),
+      objects: listOf(string),
+      operations: listOf(oneOf(['create', 'update', 'delete'])),
+    }),
+    decide: func,
+    review: func,
+  },
+  { required: { name: matching(/./s, 'a name for the policy') } },
+)
 
 /** Gives the policies that are well formed, and reports the rest. */
 export function checkPolicies(sources: readonly PolicySource[], problems: Problem[]) {
@@ -40,21 +37,21 @@ export function checkPolicies(sources: readonly PolicySource[], problems: Proble
       isObject(policy) && typeof policy.name === 'string' ? `policy "${policy.name}"` : `policy ${index + 1}`
     const report: Report = (key, message, fix) =>
       void problems.push({ file, place: key ? `${label}, ${key}` : label, message, fix })
-    if (!isObject(policy)) {
-      report('', 'It is not an object.', 'Write { name, decide }.')
-      continue
-    }
-    for (const key of Object.keys(policy)) {
-      if (!KEYS.includes(key)) report(key, 'There is no such key.', suggestName(key, KEYS))
-    }
-    if (typeof policy.name !== 'string' || !policy.name) report('name', 'It has no name.', 'Give it one.')
-    const twin = checked.find((other) => other.policy.name === policy.name)
+    validate(policySchema, policy, report)
+    if (!isObject(policy)) continue
+    const { name, match, decide, review } = policy
+    const twin = checked.find((other) => other.policy.name === name)
     if (twin) report('name', `${twin.file} has a policy of the same name.`, 'Rename one of them.')
-    const hooks = [policy.decide, policy.review].filter((hook) => hook !== undefined)
-    if (hooks.length === 0 || hooks.some((hook) => typeof hook !== 'function')) {
+    if (decide === undefined && review === undefined)
       report('', 'It needs a function `decide` or `review`.', 'Add decide: (ctx) => ({ allow: true }).')
+    for (const key of ['objects', 'operations']) {
+      if (review === undefined && isObject(match) && match[key])
+        report(
+          `match.${key}`,
+          'It selects real changes, which only `review` sees.',
+          'Write the rule as review(ctx).',
+        )
     }
-    if (policy.match !== undefined) checkMatch(policy.match, policy.review !== undefined, report)
     if (problems.length === known) checked.push({ file, policy: policy as unknown as Policy })
   }
   return checked

@@ -67,6 +67,15 @@ test.each([
   ],
   [withGrant({ read: 'all', fields: { exclude: ['id'] } }), 'permissions.rep.fields.exclude', 'always shown'],
   [withGrant({ read: 'all', fields: ['note'] }), 'permissions.rep.fields', 'include, exclude'],
+  [withGrant({ read: { via: 7 }, update: true }), 'permissions.rep.read.via', 'cannot be 7'],
+  [withGrant({ read: 'all', update: ['note', 7] }), 'permissions.rep.update[1]', 'cannot be 7'],
+  [withField({ type: 'string' }), 'fields[1].name', '"name" is required'],
+  [withField({ name: 'a', type: 'relation', target: 7 }), 'fields[1].target', 'cannot be 7'],
+  [
+    `{ "fields": [${JSON.stringify(id)}], "permissions": { "__proto__": { "read": 7 } } }`,
+    'permissions.__proto__.read',
+    'cannot be 7',
+  ],
 ])('mistake %# is one problem, with its place and fix', async (thing, place, words) => {
   const dir = projectOf({ thing })
   const { problems } = await load(opened.db, dir)

@@ -1,5 +1,7 @@
 import type { Filter } from '../../contract/data.ts'
-import type { ReferentialAction } from '../model.ts'
+import { anObject, flag, mapOf, matching, oneOf, section, string, strings } from '../../util/schemas.ts'
+import * as z from '../../util/zod.ts'
+import { isStorable } from '../values/scalars.ts'
 
 /** The column that a migration makes for each type name. `other` takes its own from `sqlType`. */
 export const DECLARED_TYPES = {
@@ -30,59 +32,115 @@ export const MARKERS = ['ownership', 'team', 'tenant'] as const
 
 export type Marker = (typeof MARKERS)[number]
 
-export interface FieldDeclaration {
-  readonly name: string
+/** PostgreSQL cuts longer names silently. */
+export const MAX_NAME_BYTES = 63
+
+const SQL_TYPE = /^(?:[\p{L}\p{N}_$. ]|"[^"]+"|\([\w, -]+\)|\[\d*\])+$/u
+
+const identifier = z
+  .string(`a name of 1 to ${MAX_NAME_BYTES} bytes`)
+  .check(z.refine((name) => name !== '' && isStorable(name) && Buffer.byteLength(name) <= MAX_NAME_BYTES))
+const offByDefault = z.withDefault(flag, false)
+const names = z.withDefault(strings, [])
+const writableFields = z.withDefault(z.union([flag, strings], 'true, or a list of field names'), false)
+
+export const fieldSchema = section(
+  {
+    column: identifier,
+    description: string,
+    type: string,
+    items: z.union([string, section({ type: string })], 'the name of a type'),
+    sqlType: matching(SQL_TYPE, 'a PostgreSQL type, such as "numeric(10,2)" or "inet"'),
+    options: strings,
+    target: string,
+    targetField: string,
+    onDelete: oneOf(['no action', 'restrict', 'cascade', 'set null', 'set default']),
+    primary: flag,
+    required: flag,
+    nullable: z.withDefault(flag, true),
+    unique: flag,
+    readOnly: flag,
+    default: z.unknown(),
+    defaultSql: string,
+    generated: z.withDefault(z.union([flag, string], 'true, or the SQL expression that computes it'), false),
+    identity: oneOf(['always', 'default']),
+    stamp: oneOf(['create', 'update']),
+    audit: z.literal('omit', '"omit"'),
+    ownership: flag,
+    team: flag,
+    tenant: flag,
+  },
+  { required: { name: identifier } },
+)
+
+export const grantSchema = section({
+  read: z.union(
+    [
+      flag,
+      oneOf(['all', 'own', 'team']),
+      section({ where: anObject('a filter, such as { "status": "open" }'), via: string }),
+    ],
+    '"all", "own", "team", { "where": … } or { "via": … }',
+  ),
+  create: writableFields,
+  update: writableFields,
+  delete: offByDefault,
+  undo: offByDefault,
+  fields: section({ include: strings, exclude: strings }),
+  through: z.array(string, 'a list of tool names'),
+  description: z.unknown(),
+})
+
+export const seenSchema = section({
+  columns: names,
+  relations: names,
+  comments: names,
+  tableComment: offByDefault,
+  options: z.withDefault(mapOf(strings, 'an object with a list for each column'), {}),
+})
+
+/** Each field and grant is validated by itself, so that one mistake does not hide the others. */
+export const objectSchema = section(
+  {
+    $schema: z.unknown(),
+    version: z.unknown(),
+    name: identifier,
+    table: identifier,
+    schema: identifier,
+    description: string,
+    readOnly: offByDefault,
+    key: z.array(string, "a list of the key's field names, in order"),
+    fields: z.unknown(),
+    permissions: anObject('an object with a grant, or a list of them, for each role'),
+    seen: z.nullable(seenSchema),
+  },
+  { expected: 'a JSON object with "fields" and "permissions"' },
+)
+
+export interface FieldDeclaration extends Readonly<z.output<typeof fieldSchema>> {
   /** Such as `fields[2]`. */
   readonly place: string
   readonly column: string
   /** For an array, the type of its items. */
   readonly type: DeclaredType
   readonly array: boolean
-  readonly sqlType: string | undefined
-  readonly options: readonly string[] | undefined
-  readonly target: string | undefined
-  readonly targetField: string | undefined
-  readonly onDelete: ReferentialAction | undefined
-  readonly primary: boolean
-  readonly required: boolean
-  readonly nullable: boolean
-  readonly unique: boolean
-  readonly readOnly: boolean
-  readonly default: unknown
-  readonly defaultSql: string | undefined
-  /** The database computes it; a string is the expression. */
-  readonly generated: boolean | string
-  readonly identity: 'always' | 'default' | undefined
-  readonly stamp: 'create' | 'update' | undefined
-  readonly omitFromAudit: boolean
-  readonly markers: readonly Marker[]
-  readonly description: string | undefined
 }
+
+export const hasMarker = (field: FieldDeclaration): boolean => MARKERS.some((marker) => field[marker])
 
 export type ScopeDeclaration =
   | { readonly kind: 'all' | 'own' | 'team' }
   | { readonly kind: 'where'; readonly filter: Filter }
   | { readonly kind: 'via'; readonly field: string }
 
-export interface GrantDeclaration {
+export interface GrantDeclaration extends Readonly<Omit<z.output<typeof grantSchema>, 'read'>> {
   readonly role: string
   readonly place: string
   readonly read: ScopeDeclaration | undefined
-  readonly include: readonly string[] | undefined
-  readonly exclude: readonly string[] | undefined
-  readonly create: boolean | readonly string[]
-  readonly update: boolean | readonly string[]
-  readonly delete: boolean
-  readonly undo: boolean
-  readonly through: readonly string[] | undefined
 }
 
 /** What introspection has offered already, by column, so that whatever the author removed stays removed. */
-export interface Seen {
-  readonly columns: readonly string[]
-  readonly relations: readonly string[]
-  readonly comments: readonly string[]
-  readonly tableComment: boolean
+export interface Seen extends Readonly<Omit<z.output<typeof seenSchema>, 'options'>> {
   readonly options: ReadonlyMap<string, readonly string[]>
 }
 

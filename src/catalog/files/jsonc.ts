@@ -1,5 +1,6 @@
-import { type Node, type ParseError, parseTree, printParseErrorCode } from 'jsonc-parser'
-import type { Report } from './section.ts'
+import { type JSONVisitor, printParseErrorCode, visit } from 'jsonc-parser'
+import type { JsonObject } from '../../contract/json.ts'
+import type { Report } from '../../contract/problems.ts'
 
 /** Decodes a file as editors save it: UTF-8 with or without a BOM, or UTF-16 with one. Throws on other bytes. */
 export function decodeFile(bytes: Uint8Array): string {
@@ -7,36 +8,53 @@ export function decodeFile(bytes: Uint8Array): string {
   return new TextDecoder(encoding, { fatal: true }).decode(bytes)
 }
 
-/** Parses JSON with comments and trailing commas. Gives `undefined` after a syntax error. */
+/**
+ * Parses JSON with comments and trailing commas. Gives `undefined` after a syntax error.
+ * The library's own `parse` would silently drop a repeated key, and its `parseTree` is slow.
+ */
 export function parseJsonc(text: string, report: Report): unknown {
-  const errors: ParseError[] = []
-  const tree = parseTree(text, errors, { allowTrailingComma: true })
-  const [first] = errors
-  if (!first) return tree && valueOf(tree)
-  // Later errors mostly follow from the first.
-  const cause = printParseErrorCode(first.error).replace(/\B[A-Z]/g, (letter) => ` ${letter}`)
-  report(
-    positionOf(first.offset),
-    `This is not valid JSON: ${cause.toLowerCase()}.`,
-    'Correct the syntax there.',
-  )
-  return undefined
+  const document: unknown[] = []
+  const open: (JsonObject | unknown[])[] = []
+  let key = ''
+  let isValid = true
 
-  function positionOf(offset: number): string {
-    const lines = text.slice(0, offset).split(/\r\n?|\n/)
-    return `line ${lines.length}, column ${(lines.at(-1)?.length ?? 0) + 1}`
+  function add(value: unknown): void {
+    const parent = open.at(-1) ?? document
+    if (Array.isArray(parent)) parent.push(value)
+    // Assigning to this one name would set the prototype.
+    else if (key === '__proto__')
+      Object.defineProperty(parent, key, { value, enumerable: true, configurable: true })
+    else parent[key] = value
   }
 
-  function valueOf(node: Node): unknown {
-    if (node.type === 'array') return node.children?.map(valueOf)
-    if (node.type !== 'object') return node.value
-    const members = new Map<string, unknown>()
-    for (const { children: [key, value] = [], offset } of node.children ?? []) {
-      const name = String(key?.value)
-      if (members.has(name))
-        report(positionOf(offset), `The key "${name}" appears twice.`, 'Keep one of them.')
-      members.set(name, value && valueOf(value))
-    }
-    return Object.fromEntries(members)
+  function begin(container: JsonObject | unknown[]): void {
+    add(container)
+    open.push(container)
   }
+
+  const visitor: JSONVisitor = {
+    onLiteralValue: add,
+    onObjectBegin: () => begin({}),
+    onArrayBegin: () => begin([]),
+    onObjectEnd: () => void open.pop(),
+    onArrayEnd: () => void open.pop(),
+    onObjectProperty(name, _offset, _length, line, column) {
+      key = name
+      if (isValid && Object.hasOwn(open.at(-1) ?? {}, name))
+        report(positionOf(line, column), `The key "${name}" appears twice.`, 'Keep one of them.')
+    },
+    onError(code, _offset, _length, line, column) {
+      const cause = printParseErrorCode(code)
+        .replace(/\B[A-Z]/g, ' $&')
+        .toLowerCase()
+      // Later errors mostly follow from the first.
+      if (isValid)
+        report(positionOf(line, column), `This is not valid JSON: ${cause}.`, 'Correct the syntax there.')
+      isValid = false
+    },
+  }
+  visit(text, visitor, { allowTrailingComma: true })
+  return isValid ? document[0] : undefined
 }
+
+const positionOf = (line: number, column: number) => `line ${line + 1}, column ${column + 1}`

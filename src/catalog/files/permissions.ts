@@ -1,78 +1,44 @@
+import type { JsonObject } from '../../contract/json.ts'
+import type { Report } from '../../contract/problems.ts'
 import { isObject } from '../../util/json.ts'
-import type { GrantDeclaration, ScopeDeclaration } from './declaration.ts'
-import { type Report, Section } from './section.ts'
+import { validate } from '../../util/validate.ts'
+import type * as z from '../../util/zod.ts'
+import { type GrantDeclaration, grantSchema, type ScopeDeclaration } from './declaration.ts'
 
-const KEYS = ['read', 'create', 'update', 'delete', 'undo', 'fields', 'through', 'description']
-
-export function parsePermissions(object: Section): GrantDeclaration[] {
-  const permissions = object.read(
-    'permissions',
-    isObject,
-    'an object with a grant, or a list of them, for each role',
-  )
-  return Object.entries(permissions ?? {}).flatMap(([role, grants]) => {
+export function parsePermissions(permissions: JsonObject, report: Report): GrantDeclaration[] {
+  return Object.entries(permissions).flatMap(([role, grants]) => {
     const place = `permissions.${role}`
-    if (!Array.isArray(grants)) return parseGrant(grants, role, place, object.report) ?? []
-    return grants.flatMap(
-      (grant, index) => parseGrant(grant, role, `${place}[${index}]`, object.report) ?? [],
-    )
+    if (!Array.isArray(grants)) return parseGrant(grants, role, place, report)
+    return grants.flatMap((grant, index) => parseGrant(grant, role, `${place}[${index}]`, report))
   })
 }
 
-function parseGrant(
-  value: unknown,
-  role: string,
-  place: string,
-  report: Report,
-): GrantDeclaration | undefined {
-  const grant = Section.open(value, place, KEYS, report)
-  if (!grant) return undefined
-  const fields = grant.has('fields')
-    ? Section.open(grant.values.fields, grant.placeOf('fields'), ['include', 'exclude'], report)
-    : undefined
-  if (fields?.has('include') && fields.has('exclude')) {
-    grant.problem('fields', '"fields" has both "include" and "exclude".', 'Keep one of them.')
-  }
-  const declaration: GrantDeclaration = {
-    role,
-    place,
-    read: parseScope(grant),
-    include: fields?.list('include'),
-    exclude: fields?.list('exclude'),
-    create: parseWrite(grant, 'create'),
-    update: parseWrite(grant, 'update'),
-    delete: grant.flag('delete') ?? false,
-    undo: grant.flag('undo') ?? false,
-    through: grant.list('through', 'a list of tool names'),
-  }
-  const needsRows = (['update', 'delete', 'undo'] as const).find((operation) => declaration[operation])
-  if (needsRows && !grant.values.read) {
-    const fix = 'Add "read": "all", "own", "team", { "where": … } or { "via": … }.'
-    grant.problem(needsRows, `"${needsRows}" applies to the rows of "read", which this grant lacks.`, fix)
-  }
-  return declaration
-}
-
-function parseWrite(grant: Section, key: 'create' | 'update'): boolean | readonly string[] {
-  const value = grant.values[key]
-  return typeof value === 'boolean' ? value : (grant.list(key, 'true, or a list of field names') ?? false)
-}
-
-function parseScope(grant: Section): ScopeDeclaration | undefined {
-  const { read } = grant.values
-  if (read === undefined || read === false) return undefined
-  if (read === true) return { kind: 'all' }
-  if (!isObject(read)) {
-    const kind = grant.choice('read', ['all', 'own', 'team'])
-    return kind && { kind }
-  }
-  const scope = Section.open(read, grant.placeOf('read'), ['where', 'via'], grant.report)
-  if (scope?.has('where') === scope?.has('via')) {
+function parseGrant(value: unknown, role: string, place: string, report: Report): GrantDeclaration[] {
+  const grant = validate(grantSchema, value, report, { at: place })
+  if (!grant) return []
+  // As written, since `grant` lacks any wrong value that has been reported already.
+  const { read } = value as JsonObject
+  if (isObject(read) && 'where' in read === 'via' in read) {
     const fix = 'Write { "where": filter } or { "via": "relation_field" }; a filter can follow relations too.'
-    return grant.problem('read', 'A scope has either "where" or "via".', fix)
+    report(`${place}.read`, 'A scope has either "where" or "via".', fix)
   }
-  const filter = scope?.read('where', isObject, 'a filter, such as { "status": "open" }')
-  const field = scope?.text('via')
-  if (filter) return { kind: 'where', filter }
-  return field === undefined ? undefined : { kind: 'via', field }
+  const needsRows = (['update', 'delete', 'undo'] as const).find((operation) => grant[operation])
+  if (needsRows && !read) {
+    const fix = 'Add "read": "all", "own", "team", { "where": … } or { "via": … }.'
+    report(
+      `${place}.${needsRows}`,
+      `"${needsRows}" applies to the rows of "read", which this grant lacks.`,
+      fix,
+    )
+  }
+  if (grant.fields?.include && grant.fields.exclude)
+    report(`${place}.fields`, '"fields" has both "include" and "exclude".', 'Keep one of them.')
+  return [{ role, place, ...grant, read: scopeOf(grant) }]
+}
+
+function scopeOf({ read }: z.output<typeof grantSchema>): ScopeDeclaration | undefined {
+  if (!read) return undefined
+  if (typeof read !== 'object') return { kind: read === true ? 'all' : read }
+  if (read.where) return { kind: 'where', filter: read.where }
+  return read.via === undefined ? undefined : { kind: 'via', field: read.via }
 }

@@ -70,9 +70,9 @@ function excludeEverywhere(json: JsonText, { grants }: ObjectFile, name: string)
   for (const [role, ofRole] of groupBy(grants, (grant) => grant.role)) {
     const isList = json.find(['permissions', role])?.type === 'array'
     for (const [index, grant] of ofRole.entries()) {
-      if (grant.include) continue
+      if (grant.fields?.include) continue
       const path = isList ? ['permissions', role, index] : ['permissions', role]
-      if (grant.exclude) json.append([...path, 'fields'], 'exclude', [name])
+      if (grant.fields?.exclude) json.append([...path, 'fields'], 'exclude', [name])
       else json.set(path, 'fields', { exclude: [name] })
     }
   }

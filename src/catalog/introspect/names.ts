@@ -1,5 +1,5 @@
+import { MAX_NAME_BYTES } from '../files/declaration.ts'
 import { isFieldName } from '../files/field.ts'
-import { MAX_NAME_BYTES } from '../files/section.ts'
 import type { PhysicalColumn, TableName } from '../physical/model.ts'
 
 /** `OrderItem`, `HTTPLog` and `order items` become `order_item`, `http_log` and `order_items`. */

@@ -1,52 +1,38 @@
 import type { JsonObject } from '../../contract/json.ts'
 import type { AnyToolDefinition } from '../../contract/tool.ts'
 import { SCOPE } from '../../util/identity.ts'
-import { isObject } from '../../util/json.ts'
-import { suggestName } from '../../util/suggest-name.ts'
+import { isObject, recordOf } from '../../util/json.ts'
+import { flag, func, MAX_INT32, matching, oneOf, section, string } from '../../util/schemas.ts'
+import { optionMistakes } from '../../util/validate.ts'
+import * as z from '../../util/zod.ts'
 
-type Rule = readonly [accepts: (value: unknown) => boolean, expected: string]
+const schema = z.custom((value) => Object(value) === value, 'a schema')
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1
-
-const TEXT: Rule = [(value) => typeof value === 'string', 'text']
-const FLAG: Rule = [(value) => typeof value === 'boolean', 'true or false']
-const FUNCTION: Rule = [(value) => typeof value === 'function', 'a function']
-const SCHEMA: Rule = [(value) => Object(value) === value, 'a schema']
-
-const OPTIONS: Readonly<Record<string, Rule>> = {
-  name: TEXT,
-  description: TEXT,
-  inputSchema: SCHEMA,
-  handler: FUNCTION,
-  schema: SCHEMA,
-  execute: FUNCTION,
-  roles: [(value) => Array.isArray(value) && value.every(TEXT[0]), "a list of role names, such as ['admin']"],
-  auth: [
-    (value) => value === 'identity' || value === 'admin' || value === 'public',
-    "'identity', 'admin' or 'public'",
-  ],
-  requiredScope: [
-    (value) => typeof value === 'string' && SCOPE.test(value),
-    "one scope, such as 'orders:refund'",
-  ],
-  delegable: FLAG,
-  outputSchema: SCHEMA,
-  annotations: [isObject, 'an object'],
-  timeoutMs: [
-    (value) => typeof value === 'number' && value > 0 && value <= LONGEST_TIMER_MS,
-    `a number of milliseconds, above 0 and up to ${LONGEST_TIMER_MS}`,
-  ],
-  pure: FLAG,
-  undoable: FLAG,
-}
-
-const ANNOTATIONS: Readonly<Record<string, Rule>> = {
-  title: TEXT,
-  readOnlyHint: FLAG,
-  destructiveHint: FLAG,
-  idempotentHint: FLAG,
-  openWorldHint: FLAG,
-}
+const toolSchema = section({
+  name: string,
+  description: string,
+  inputSchema: schema,
+  handler: func,
+  schema,
+  execute: func,
+  roles: z.array(string, "a list of role names, such as ['admin']"),
+  auth: oneOf(['identity', 'admin', 'public']),
+  requiredScope: matching(SCOPE, "one scope, such as 'orders:refund'"),
+  delegable: flag,
+  outputSchema: schema,
+  annotations: section({
+    title: string,
+    readOnlyHint: flag,
+    destructiveHint: flag,
+    idempotentHint: flag,
+    openWorldHint: flag,
+  }),
+  timeoutMs: z
+    .number(`a number of milliseconds, above 0 and up to ${MAX_INT32}`)
+    .check(z.gt(0), z.lte(MAX_INT32)),
+  pure: flag,
+  undoable: flag,
+})
 
 /** Throws, with every reason, unless `definition` is a tool in one of the three spellings. */
 export function assertToolDefinition(definition: unknown): asserts definition is AnyToolDefinition {
@@ -56,31 +42,18 @@ export function assertToolDefinition(definition: unknown): asserts definition is
   if (!('name' in definition) && isObject(definition.definition)) {
     throw new Error('This is an entry of loadToolsDir or tools.defs. Pass its "definition".')
   }
-  const { name, annotations } = definition
-  const mistakes = [
-    ...optionMistakes(definition, OPTIONS, 'option'),
-    ...(isObject(annotations) ? optionMistakes(annotations, ANNOTATIONS, 'annotation') : []),
-    ...combinationMistakes(definition),
-  ]
+  const { name } = definition
+  // An instance of a class keeps its own state beside the options, so its other keys are no mistakes.
+  const options =
+    Object.getPrototypeOf(definition) === Object.prototype
+      ? definition
+      : recordOf(Object.keys(toolSchema.shape), String, (key) => definition[key])
+  const mistakes = [...optionMistakes(toolSchema, options), ...combinationMistakes(definition)]
   if (mistakes.length > 0) {
     throw new Error(
       `${typeof name === 'string' ? `Tool ${JSON.stringify(name)}` : 'Tool'}: ${mistakes.join(' ')}`,
     )
   }
-}
-
-function optionMistakes(options: JsonObject, rules: Readonly<Record<string, Rule>>, kind: string): string[] {
-  const known = Object.keys(rules)
-  // An instance of a class keeps its own state beside the options.
-  const keys = Object.getPrototypeOf(options) === Object.prototype ? Object.keys(options) : []
-  const unknown = keys.filter((key) => !known.includes(key))
-  const wrong = Object.entries(rules).filter(
-    ([key, [accepts]]) => options[key] !== undefined && !accepts(options[key]),
-  )
-  return [
-    ...unknown.map((key) => `${JSON.stringify(key)} is not a known ${kind}. ${suggestName(key, known)}`),
-    ...wrong.map(([key, [, expected]]) => `"${key}" must be ${expected}.`),
-  ]
 }
 
 function combinationMistakes(definition: JsonObject): string[] {

@@ -1,0 +1,28 @@
+// The parts of zod that the engine uses. The build replaces this module by a bundle of just these parts,
+// because loading the whole package would add about 70 ms to every start.
+export {
+  _default as withDefault,
+  array,
+  boolean,
+  custom,
+  enum,
+  gt,
+  gte,
+  int,
+  literal,
+  lte,
+  minLength,
+  nullable,
+  number,
+  optional,
+  overwrite,
+  prefault,
+  refine,
+  regex,
+  strictObject,
+  string,
+  superRefine,
+  union,
+  unknown,
+} from 'zod/mini'
+export type { core, output, ZodMiniOptional, ZodMiniType } from 'zod/mini'
