@@ -1,5 +1,6 @@
 import type { Database, Queryable, Text } from '../db/database.ts'
 import { classify, TYPED_COLUMNS, type TypedColumns } from './classify.ts'
+import { parseObject } from './stored-event.ts'
 
 // A seal's digest does not include the typed columns, so that seals made before they existed still verify.
 // They are protected all the same: each follows from fields that are sealed, and that a redaction keeps.
@@ -37,7 +38,7 @@ export async function firstMisclassified(
 function isMisclassified(stored: StoredColumns): boolean {
   const { action, errorCode, meta } = stored
   const kind = meta?.startsWith('{"tool"') ? 'call' : undefined
-  const expected = classify({ kind, action, errorCode, meta: meta && JSON.parse(meta) })
+  const expected = classify({ kind, action, errorCode, meta: parseObject(meta) })
   return TYPED_COLUMNS.some(
     (name) => stored[name] !== (expected[name] === undefined ? null : `${expected[name]}`),
   )

@@ -51,7 +51,7 @@ export function parseEvent(row: EventRow): StoredEvent {
   }
 }
 
-function parseObject(text: Text): JsonObject | null {
+export function parseObject(text: Text): JsonObject | null {
   const value: unknown = text === null ? null : JSON.parse(text)
   return isObject(value) ? value : null
 }

@@ -1,12 +1,13 @@
 import { EngineError } from '../contract/errors.ts'
 import type { Tampering, Verification, VerifyOptions } from '../contract/audit-api.ts'
-import type { Database, Queryable } from '../db/database.ts'
+import type { Database, Queryable, Text } from '../db/database.ts'
 import { arrayText } from '../db/sql.ts'
 import { digestSql, epochMicrosSql, FIRST_HASH, headSql, sealHash, VALUES_HASH_SQL } from './chain.ts'
 import type { Head, Seal } from './chain.ts'
 import { firstMisclassified } from './check-columns.ts'
 import { IS_ROW_SQL } from './classify.ts'
 import { latestPruning, REDACT_ACTION, REDACTION_DIGEST_SQL } from './maintenance.ts'
+import { parseObject } from './stored-event.ts'
 
 const SEALS_PER_STEP = 100
 
@@ -179,21 +180,21 @@ async function strayProblem(db: Database, tx: Queryable, prunedId: bigint): Prom
 
 /** Each redaction needs an event that states its digest, and may erase only that event's record and calls. */
 async function redactionProblem(db: Database, tx: Queryable): Promise<Tampering | undefined> {
-  const [forged] = await tx.query<{ first: string; last: string }>(
-    `SELECT first, last FROM (
-       SELECT redacted_by, min(event_id) AS first, max(event_id) AS last, ${REDACTION_DIGEST_SQL} AS digest
-       FROM ${db.table('redactions')} GROUP BY redacted_by
-     ) redaction
-     WHERE NOT EXISTS (
-       SELECT FROM ${db.table('audit')} stated
+  const redactions = await tx.query<{ first: string; last: string; digest: string; stated: Text }>(
+    `SELECT first, last, digest, (
+       SELECT meta FROM ${db.table('audit')} stated
        WHERE call_id = redaction.redacted_by AND action = '${REDACT_ACTION}' AND id > last
-         AND strpos(meta::text, digest) > 0
          AND NOT EXISTS (
            SELECT FROM ${db.table('redactions')} erased JOIN ${db.table('audit')} ON id = event_id
            WHERE erased.redacted_by = redaction.redacted_by AND (starts_with(action, 'audit.')
-             OR ${IS_ROW_SQL} AND (object, object_id) IS DISTINCT FROM (stated.object, stated.object_id))))
-     ORDER BY first LIMIT 1`,
+             OR ${IS_ROW_SQL} AND (object, object_id) IS DISTINCT FROM (stated.object, stated.object_id)))
+       ORDER BY id + 0 LIMIT 1) AS stated
+     FROM (
+       SELECT redacted_by, min(event_id) AS first, max(event_id) AS last, ${REDACTION_DIGEST_SQL} AS digest
+       FROM ${db.table('redactions')} GROUP BY redacted_by
+     ) redaction ORDER BY first`,
   )
+  const forged = redactions.find(({ digest, stated }) => parseObject(stated)?.digest !== digest)
   if (!forged) return undefined
   const range = { afterId: BigInt(forged.first) - 1n, lastId: BigInt(forged.last) }
   return tampering('redaction', range, 'values were erased by a redaction that the audit does not record')
