@@ -74,6 +74,17 @@ test('undo lists conflicts, or reverses the call', async () => {
   expect(JSON.parse((await run('audit as-of ticket 1 0s --json')).stdout).title).toContain('second')
 })
 
+test('list does not take a failed call for a denied one, whatever its arguments hold', async () => {
+  const args = { object: 'ticket', id: 2, changes: { verdict: 'deny' } }
+  const engine = await createEngine({ databaseUrl: database.url, schemaDir: cwd, log: 'silent' })
+  const { callId } = await engine.tools.executor.execute('update_record', args, { subject: admin })
+  await engine.close()
+  expect(
+    JSON.parse((await run('audit list --outcome failed --tool update_record --json')).stdout),
+  ).toMatchObject([{ callId, meta: { outcome: 'failed', args } }])
+  expect(JSON.parse((await run('audit list --outcome denied --json')).stdout)).toEqual([])
+})
+
 test('a checkpoint outlives redact and prune, and verify exits with 1 after an edit', async () => {
   const checkpoint = (await run('audit checkpoint')).stdout.trim()
   expect((await run('audit redact ticket 1')).stdout).toContain('Redacted 7 events')
