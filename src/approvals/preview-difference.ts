@@ -1,5 +1,6 @@
 import type { Catalog, Column } from '../catalog/model.ts'
-import { keyColumns, type RowChange, targetName } from '../changes/images.ts'
+import { type RowChange, targetName } from '../changes/change.ts'
+import { keyColumns } from '../changes/row-key.ts'
 import { changesOf, isIgnored, namingColumns, type Preview, UUID, wordsOf } from './preview.ts'
 
 const TIME = String.raw`\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?`

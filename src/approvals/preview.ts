@@ -1,9 +1,11 @@
 import { createHash } from 'node:crypto'
 import type { RowImage } from '../audit/event.ts'
 import type { Catalog, Column, DataObject, Field } from '../catalog/model.ts'
+import type { RowChange } from '../changes/change.ts'
+import { withCauses, withoutOmitted } from '../changes/events.ts'
+import { textsOf } from '../changes/images.ts'
+import { keyColumns, objectIdOf } from '../changes/row-key.ts'
 import type { EnqueuedJob, Operation, Row } from '../contract/data.ts'
-import { keyColumns, objectIdOf, type RowChange, textsOf } from '../changes/images.ts'
-import { withoutOmitted } from '../changes/events.ts'
 import type { CallTransaction } from '../data/transaction.ts'
 import { jsonText } from '../util/json.ts'
 
@@ -41,7 +43,7 @@ export function isIgnored(
 function digestFetched({ fetched, changes, runtime }: CallTransaction): string {
   const { ignoreFields } = runtime.settings.approvals
   const firstWrite = new Map<string, number>()
-  for (const [index, change] of changes.entries()) {
+  for (const [index, change] of changes.all.entries()) {
     const row = `${change.table.label} ${objectIdOf(textsOf(keyColumns(change), change.before ?? change.after ?? {}))}`
     if (!firstWrite.has(row)) firstWrite.set(row, index)
   }
@@ -81,7 +83,7 @@ function borrowedWords({ changes, answers }: CallTransaction): string[] {
   const read = new Set<string>()
   const borrowed = new Set<string>()
   let next = 0
-  for (const [index, change] of changes.entries()) {
+  for (const [index, change] of changes.all.entries()) {
     const given = namingColumns(change).filter(({ name }) => change.written.includes(name))
     if (given.length === 0) continue
     for (; (answers[next]?.changesBefore ?? Number.POSITIVE_INFINITY) <= index; next++) {
@@ -94,12 +96,20 @@ function borrowedWords({ changes, answers }: CallTransaction): string[] {
 }
 
 export function takePreview(tx: CallTransaction, callId: string, jobs: readonly EnqueuedJob[]): Preview {
-  const changes = tx.changes.map((change): StoredChange => {
-    const { operation, table, object, before, after, written, cascade } = withoutOmitted(
+  const changes = tx.changes.all.map((change): StoredChange => {
+    const { operation, table, object, before, after, written, cause } = withoutOmitted(
       tx.runtime.catalog,
       change,
     )
-    return { operation, table: table.label, object: object?.name, before, after, written, cascade }
+    return {
+      operation,
+      table: table.label,
+      object: object?.name,
+      before,
+      after,
+      written,
+      cascade: cause === 'cascade' || undefined,
+    }
   })
   return {
     callId,
@@ -113,14 +123,16 @@ export function takePreview(tx: CallTransaction, callId: string, jobs: readonly 
 
 /** Leaves out the changes to tables that the catalog no longer has. */
 export function changesOf(catalog: Catalog, { changes }: Preview): RowChange[] {
-  return changes.flatMap(({ table: label, object, cascade, ...rest }) => {
-    const table = catalog.tables.get(label)
-    if (!table) return []
-    return {
-      ...rest,
-      table,
-      object: object ? catalog.objects.get(object) : undefined,
-      ...(cascade && { cascade }),
-    }
-  })
+  return withCauses(
+    changes.flatMap(({ table: label, object, cascade, ...rest }) => {
+      const table = catalog.tables.get(label)
+      if (!table) return []
+      return {
+        ...rest,
+        table,
+        object: object ? catalog.objects.get(object) : undefined,
+        cause: cascade ? 'cascade' : 'caller',
+      }
+    }),
+  )
 }

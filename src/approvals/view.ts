@@ -1,16 +1,16 @@
-import type { Viewer } from '../grants/viewer.ts'
+import { decodeChange } from '../changes/decode.ts'
 import type { Approval, ApprovalRecord, ApprovalRule, BackendQuery } from '../contract/approval.ts'
 import type { Caller, Principal } from '../contract/identity.ts'
 import type { JsonObject } from '../contract/json.ts'
-import { decodeChange } from '../changes/images.ts'
 import type { DataRuntime } from '../data/transaction.ts'
+import type { Viewer } from '../grants/viewer.ts'
 import { hasAnyRole, hasScope } from '../util/identity.ts'
 import { isObject } from '../util/json.ts'
-import { showChanges, blindSpots } from '../visibility/changes.ts'
-import { evidenceOf, reasonOf } from './gate.ts'
-import { statusOf } from './store.ts'
+import { blindSpots, showChanges } from '../visibility/changes.ts'
 import { maskChanges } from '../visibility/masks.ts'
+import { evidenceOf, reasonOf } from './gate.ts'
 import { changesOf } from './preview.ts'
+import { statusOf } from './store.ts'
 
 /** An entry in full, for a host. */
 export function wholeApproval({ catalog }: DataRuntime, entry: ApprovalRecord): Approval {

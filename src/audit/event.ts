@@ -52,6 +52,9 @@ export interface CallMeta {
 /** `meta` of a row's event; null when it has nothing to say. */
 export interface RowMeta {
   readonly cascade?: true
+  readonly cause?: 'hook'
+  /** In a call of several steps: which one made the change. */
+  readonly step?: number
   /** Columns that were written, but are marked `"audit": "omit"`. */
   readonly omitted?: readonly string[]
 }

@@ -106,8 +106,8 @@ export class Clearance {
   async #preview(): Promise<Preview> {
     const [{ origin, services }, tx] = [this.#call, this.#tx]
     // A deferred constraint would otherwise pass here and fail the real commit.
-    if (tx.changes.length > 0) await tx.query('SET CONSTRAINTS ALL IMMEDIATE')
-    return takePreview(tx, origin.callId, services.omissions.scrub(tx.jobs, tx.changes))
+    if (tx.changes.size > 0) await tx.query('SET CONSTRAINTS ALL IMMEDIATE')
+    return takePreview(tx, origin.callId, services.omissions.scrub(tx.jobs, tx.changes.all))
   }
 
   async #approved(preview: Preview): Promise<ApprovalRecord | undefined> {

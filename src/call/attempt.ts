@@ -1,30 +1,28 @@
+import { rowEvents } from '../changes/events.ts'
 import { EngineError } from '../contract/errors.ts'
 import type { MaybePromise } from '../contract/json.ts'
 import type { ToolResult } from '../contract/tool.ts'
 import { SubjectAccess } from '../data/data-access.ts'
 import { isTransient } from '../data/failures.ts'
-import { decodeChange } from '../changes/images.ts'
-import { rowEvents } from '../changes/events.ts'
 import { CallTransaction } from '../data/transaction.ts'
-import { jsonResult, textResult } from '../util/tool-result.ts'
-import { maskResult } from '../visibility/masks.ts'
 import { Judgement } from '../policies/policy-set.ts'
 import type { Builtin } from '../tools/builtin/builtin.ts'
-import type { Call } from './call.ts'
-import { callEvent } from './call-event.ts'
-import { AGAIN, storedResult } from './reservations.ts'
-import { Clearance } from './approval-check.ts'
-import { handlerContext, policyContexts, type Work } from './context.ts'
-import { type DryVerdict, dryRunReport } from './dry-run.ts'
-import { RefusedResult } from './refusal.ts'
 import type { Registered } from '../tools/registry.ts'
+import { jsonResult, textResult } from '../util/tool-result.ts'
+import { maskResult } from '../visibility/masks.ts'
+import { Clearance } from './approval-check.ts'
+import { callEvent } from './call-event.ts'
+import type { Call } from './call.ts'
+import { handlerContext, policyContexts, type Work } from './context.ts'
+import { dryRunReport, type DryVerdict } from './dry-run.ts'
+import { RefusedResult } from './refusal.ts'
+import { AGAIN, storedResult } from './reservations.ts'
 
 /** One try at a validated call: one transaction, from the first policy to the commit. */
 export class Attempt implements Work {
   readonly call: Call
   readonly tx: CallTransaction
   readonly access: SubjectAccess
-  parts: Work['parts']
   warnings: Work['warnings']
   readonly #registered: Registered
   readonly #governed: boolean
@@ -40,7 +38,7 @@ export class Attempt implements Work {
     this.access = new SubjectAccess(this.tx, tool.requiredScope ? undefined : call.caller.scopes)
     this.#clearance = new Clearance(call, this.tx, this.#governed && (!builtin || builtin.writes === true))
     call.judgement = new Judgement()
-    call.changes = this.tx.changes
+    call.changes = this.tx.changes.all
     call.answers = this.tx.answers
     call.maskedValues = this.access.maskedValues
   }
@@ -167,14 +165,15 @@ export class Attempt implements Work {
     const { judgement, mask } = call
     const { tool } = this.#registered
     call.trace?.enter('review')
-    const changes = tx.changes.map(decodeChange)
-    const parts = policyContexts(call, tx).map((ctx, index) => {
-      const range = this.parts?.[index - 1]
-      return { ctx, changes: range ? changes.slice(range.from, range.to) : changes }
-    })
     const decided = judgement.rules.length
     judgement.hearsAll = call.dryRun
-    const reviewing = call.services.policies.review(judgement, parts, tx.jobs, tx.runtime.catalog)
+    const reviewing = call.services.policies.review(
+      judgement,
+      policyContexts(call, tx),
+      tx.changes.all,
+      tx.jobs,
+      tx.runtime.catalog,
+    )
     if (reviewing) await call.until(() => reviewing)
     this.#adoptMask()
     if (Object.keys(call.mask ?? {}).length > Object.keys(mask ?? {}).length) {
@@ -220,7 +219,7 @@ export class Attempt implements Work {
     const kept = keyed && !this.#registered.secretResult && storedResult(call, result)
     await tx.commit((tx) =>
       Promise.all([
-        runtime.audit.append([...rowEvents(runtime, origin, changes), event], tx),
+        runtime.audit.append([...rowEvents(runtime, origin, changes.all), event], tx),
         outbox.enqueue(tx, origin, jobs),
         keyed &&
           kept &&

@@ -1,7 +1,7 @@
 import type { CallMeta, NewEvent } from '../audit/event.ts'
+import { objectIdOf } from '../changes/row-key.ts'
 import type { Principal } from '../contract/identity.ts'
 import type { JsonObject } from '../contract/json.ts'
-import { objectIdOf } from '../changes/images.ts'
 import { keyOf } from '../data/record-id.ts'
 import { isObject, jsonText } from '../util/json.ts'
 import type { Call } from './call.ts'

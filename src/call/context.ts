@@ -6,7 +6,7 @@ import type { ToolContext } from '../contract/tool.ts'
 import { missingScope, policyAccess, type SubjectAccess } from '../data/data-access.ts'
 import { Nesting } from '../data/savepoints.ts'
 import type { CallTransaction } from '../data/transaction.ts'
-import { type Aspect, partsOf } from '../policies/policy-set.ts'
+import { type Step, stepsOf } from '../policies/policy-set.ts'
 import { isObject, jsonText } from '../util/json.ts'
 import { suggestName } from '../util/suggest-name.ts'
 import type { Call } from './call.ts'
@@ -16,8 +16,6 @@ export interface Work {
   readonly call: Call
   readonly tx: CallTransaction
   readonly access: SubjectAccess
-  /** For a batch: where each operation's changes stand among the transaction's. */
-  parts?: readonly { readonly from: number; readonly to: number }[]
   /** What the changes do not show. */
   warnings?: readonly string[]
 }
@@ -33,7 +31,7 @@ class CallAsPolicySeesIt implements PolicyContext {
   readonly #call: Call
   readonly #tx: CallTransaction
 
-  constructor(call: Call, tx: CallTransaction, { tool, args }: Aspect) {
+  constructor(call: Call, tx: CallTransaction, { tool, args }: Step) {
     this.tool = tool
     this.args = args
     this.subject = call.caller.subject
@@ -67,7 +65,7 @@ export function policyContexts(call: Call, tx: CallTransaction): PolicyContext[]
     args = parsed
   }
   const contexts = [new CallAsPolicySeesIt(call, tx, { tool, args })]
-  for (const part of partsOf(tool, args)) contexts.push(new CallAsPolicySeesIt(call, tx, part))
+  for (const part of stepsOf(tool, args)) contexts.push(new CallAsPolicySeesIt(call, tx, part))
   return contexts
 }
 

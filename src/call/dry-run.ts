@@ -23,7 +23,7 @@ export async function changesForCaller({ call, tx, warnings = [] }: Work, pendin
     ...settings.audit.readerRoles,
     ...settings.approvals.approverRoles,
   ])
-  const shown = await showChanges(pending ? db : tx, tx.viewer, tx.changes, {
+  const shown = await showChanges(pending ? db : tx, tx.viewer, tx.changes.all, {
     namesTables,
     pending,
   })
@@ -32,7 +32,7 @@ export async function changesForCaller({ call, tx, warnings = [] }: Work, pendin
     shown.flatMap(({ change }) => change ?? []),
     call.mask,
   )
-  const unseen = blindSpots(tx.changes, (name) => changes.some(({ object }) => object === name))
+  const unseen = blindSpots(tx.changes.all, (name) => changes.some(({ object }) => object === name))
   const all = [...new Set([...warnings, ...unseen])]
   return { changes, ...(all.length > 0 && { warnings: all }) }
 }

@@ -118,7 +118,9 @@ export interface Change {
   readonly id: RecordId | null
   readonly before: Row | null
   readonly after: Row | null
-  /** A foreign key made this change. */
+  /** What made the change, when it was not the tool itself. */
+  readonly cause?: 'hook' | 'cascade'
+  /** The same as `cause: 'cascade'`: a foreign key made this change. */
   readonly cascade?: true
 }
 

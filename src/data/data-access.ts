@@ -117,12 +117,12 @@ export class SubjectAccess implements Writer {
     const { tx } = this
     const result = this.#writing.then(async () => {
       if (!this.holds('records:write')) throw missingScope('records:write')
-      const changed = tx.changes.length
+      const changed = tx.changes.size
       try {
         return await work()
       } catch (error) {
         // Rows were written on the way, so the call must not commit even if the handler carries on.
-        if (tx.changes.length > changed) tx.fail(explainFailure(error, tx.viewer))
+        if (tx.changes.size > changed) tx.fail(explainFailure(error, tx.viewer))
         throw error
       }
     })
@@ -161,7 +161,7 @@ export class SubjectAccess implements Writer {
       ...reads(open, (result) => this.seen(result)),
       create: (object: string, data: unknown, options: AccessOptions = {}) =>
         write(options, ['subject'], async () =>
-          written(object, await createRecords(this, view(object), [data])),
+          written(object, await createRecords(this, view(object), [{ data }])),
         ),
       update: (
         object: string,
@@ -175,7 +175,7 @@ export class SubjectAccess implements Writer {
         }),
       delete: (object: string, id: unknown, options: AccessOptions = {}) =>
         write(options, ['subject'], async () => {
-          await deleteRecords(this, view(object), [keyOf(view(object).object, id)])
+          await deleteRecords(this, view(object), [{ key: keyOf(view(object).object, id) }])
           return { deleted: true as const }
         }),
     } as DataAccess
@@ -183,7 +183,7 @@ export class SubjectAccess implements Writer {
 
   seen<T>(result: T): T {
     const { mask, answers, changes } = this.tx
-    answers.push({ value: result, changesBefore: changes.length })
+    answers.push({ value: result, changesBefore: changes.size })
     if (mask) for (const [, value] of valuesUnder(result, mask)) this.maskedValues.push(value)
     return result
   }

@@ -37,7 +37,7 @@ export function createHostAccess(current: () => DataRuntime): DataAccess {
         const result = await (new SubjectAccess(tx).dataAccess()[name] as Method)(...bound)
         if (!writes) return result
         const origin = originOf({ subject, actor: hostActor(undefined, subject.id) })
-        await tx.commit((open) => runtime.audit.append(rowEvents(runtime, origin, tx.changes), open))
+        await tx.commit((open) => runtime.audit.append(rowEvents(runtime, origin, tx.changes.all), open))
         return result
       } catch (error) {
         await tx.rollback()

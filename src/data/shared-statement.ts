@@ -1,21 +1,24 @@
-import { matchedGrants } from '../grants/scope.ts'
-import type { View } from '../grants/view.ts'
-import { viewNamed } from '../grants/viewer.ts'
 import { type EventSql, insertEventsSql, packPlainCall, plainCallSql, rowOfCallSql } from '../audit/append.ts'
 import type { NewEvent } from '../audit/event.ts'
+import { targetOf } from '../changes/change.ts'
+import { omittedColumns, rowMeta } from '../changes/events.ts'
+import { parseImage } from '../changes/images.ts'
+import { objectIdOf } from '../changes/row-key.ts'
 import { Coalescer } from '../db/coalescer.ts'
 import type { Text } from '../db/database.ts'
 import { sqlErrorOf } from '../db/failures.ts'
 import { arrayText, quoteText } from '../db/sql.ts'
+import { matchedGrants } from '../grants/scope.ts'
+import { byRequest, planCache, type RowRequest, setPlan, type SetStatement } from '../grants/statements.ts'
+import type { View } from '../grants/view.ts'
+import { viewNamed } from '../grants/viewer.ts'
+import { shownRow } from '../visibility/fields.ts'
 import { fetchSql } from './read/find-one.ts'
-import { decodeGranted, objectIdOf, parseImage, targetOf } from '../changes/images.ts'
 import { parseRow, project } from './read/projection.ts'
 import { readableView } from './read/reader.ts'
 import { keyOf } from './record-id.ts'
-import { omittedColumns, rowMeta } from '../changes/events.ts'
+import type { CallTransaction, DataRuntime } from './transaction.ts'
 import { shapeKey, updateSql, type WriteShape } from './write/row-sql.ts'
-import type { DataRuntime, CallTransaction } from './transaction.ts'
-import { byRequest, planCache, type RowRequest, type SetStatement, setPlan } from '../grants/statements.ts'
 import { directShape, readUpdate } from './write/update.ts'
 
 // A get or a plain update is one statement that also writes its audit events, and concurrent calls of one shape
@@ -111,7 +114,7 @@ function rowEventSql(
     return `jsonb_object(${quoteText(arrayText(kept))}::text[], ${picked})`
   }
   const key = object.key.map(({ column }) => `r.before[${names.indexOf(column.name) + 1}]`)
-  const meta = rowMeta(omitted, written)
+  const meta = rowMeta(omitted, { written, cause: 'caller' })
   return {
     ...rowOfCallSql(call),
     action: "'update'",
@@ -162,8 +165,6 @@ export async function sharedUpdate(
   const found = await shared.submit(request(tx, update.key, [...update.values.values(), approvalKey], event))
   return (
     found &&
-    JSON.stringify(
-      decodeGranted(object, matchedGrants(view, found.grants), parseImage(object.table, found.json)),
-    )
+    JSON.stringify(shownRow(object, matchedGrants(view, found.grants), parseImage(object.table, found.json)))
   )
 }

@@ -1,7 +1,6 @@
-import type { View } from '../grants/view.ts'
-import type { Viewer, Viewers } from '../grants/viewer.ts'
 import type { AuditLog } from '../audit/append.ts'
 import type { Catalog } from '../catalog/model.ts'
+import { ChangeSet } from '../changes/change-set.ts'
 import type { Settings } from '../contract/config.ts'
 import type { EnqueuedJob } from '../contract/data.ts'
 import { EngineError } from '../contract/errors.ts'
@@ -16,9 +15,10 @@ import type {
   Transaction,
   TransactionOptions,
 } from '../db/database.ts'
+import type { View } from '../grants/view.ts'
+import type { Viewer, Viewers } from '../grants/viewer.ts'
 import { explainFailure } from './failures.ts'
-import { type HookRunner, hasHooks } from './hooks/hook-runner.ts'
-import type { RowChange } from '../changes/images.ts'
+import { hasHooks, type HookRunner } from './hooks/hook-runner.ts'
 
 /** What every transaction of one catalog shares. */
 export interface DataRuntime {
@@ -54,7 +54,7 @@ export class CallTransaction implements Queryable {
   readonly viewer: Viewer
   /** Undefined outside a call, where no `through` grant applies. */
   readonly tool: string | undefined
-  readonly changes: RowChange[] = []
+  readonly changes = new ChangeSet()
   readonly jobs: EnqueuedJob[] = []
   readonly fetched: FetchedRow[] = []
   /** All that the handler was given, each with how many changes had been made by then. */
@@ -143,7 +143,7 @@ export class CallTransaction implements Queryable {
   /** Refuses before a write that would take the call past its limit of changed rows. */
   reserve(rows: number): void {
     const limit = this.runtime.settings.limits.changedRows
-    if (this.changes.length + rows <= limit) return
+    if (this.changes.size + rows <= limit) return
     throw new EngineError('data.tooManyRows', {
       message: `This call would change more than ${limit} rows (limits.changedRows).`,
       hint: 'Split the work into smaller calls.',
@@ -153,7 +153,7 @@ export class CallTransaction implements Queryable {
   /** Marks the present state. The statement travels with the next one, whose failure would also report its own. */
   savepoint(name: string): Savepoint {
     this.query(`SAVEPOINT ${name}`).catch(() => {})
-    return { name, changes: this.changes.length, jobs: this.jobs.length }
+    return { name, changes: this.changes.size, jobs: this.jobs.length }
   }
 
   /** Returns to a mark, which also clears a failure since then. */
@@ -166,7 +166,7 @@ export class CallTransaction implements Queryable {
       this.failure = failure ?? this.failure
       throw failure ?? error
     }
-    this.changes.length = changes
+    this.changes.truncate(changes)
     this.jobs.length = jobs
   }
 

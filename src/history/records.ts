@@ -1,76 +1,22 @@
-import type { RowImage } from '../audit/event.ts'
-import type { StoredEvent } from '../audit/stored-event.ts'
+import type { Source } from '../audit/stored-event.ts'
 import type { Catalog, Column } from '../catalog/model.ts'
-import type { Operation } from '../contract/data.ts'
+import type { ChangeTarget } from '../changes/change.ts'
+import { keyColumns, objectIdOf } from '../changes/row-key.ts'
 import { EngineError, invalidRequest } from '../contract/errors.ts'
-import { keyColumns, objectIdOf, type RowChange, type Target, targetOf, textsOf } from '../changes/images.ts'
 import { listIn } from '../data/record-id.ts'
-import type { DataRuntime } from '../data/transaction.ts'
-import { keySql } from '../grants/statements.ts'
+import { CallTransaction, type DataRuntime } from '../data/transaction.ts'
 import type { Queryable } from '../db/database.ts'
 import { sqlErrorOf } from '../db/failures.ts'
-import { keyEqualsSql } from '../filter/values.ts'
 import { isObject, parseJson } from '../util/json.ts'
 
-/** What an event's `object` names, if the catalog still has it. */
-export function targetNamed(catalog: Catalog, name: string | null): Target | undefined {
-  const object = catalog.objects.get(name ?? '')
-  if (object) return targetOf(object)
-  const table = catalog.tables.get(name ?? '')
-  return table && { table, object: table.object }
-}
-
 /** Every name under which a table's rows may have been recorded. */
-export function recordedNames(catalog: Catalog, { table }: Target): string[] {
+export function recordedNames(catalog: Catalog, { table }: ChangeTarget): string[] {
   const objects = [...catalog.objects.values()].filter((object) => object.table.label === table.label)
   return [...objects.map(({ name }) => name), table.label]
 }
 
-export function rowChangeOf({ table, object }: Target, event: StoredEvent): RowChange {
-  return {
-    table,
-    object,
-    operation: event.action as Operation,
-    before: event.before,
-    after: event.action === 'create' ? (event.after ?? event.changes) : event.after,
-    written: Object.keys(event.changes ?? {}),
-    cascade: event.meta?.cascade === true || undefined,
-  }
-}
-
-export function isComplete({ operation, before, after }: RowChange): boolean {
-  return (operation === 'create' || before !== null) && (operation === 'delete' || after !== null)
-}
-
-export function rowIdOf(target: Target, image: RowImage): string | undefined {
-  return objectIdOf(textsOf(keyColumns(target), image))
-}
-
-/** Whether an update gave its row another key, as only a foreign key or an undo can. */
-export function movesKey(change: RowChange): boolean {
-  const { before, after } = change
-  return before !== null && after !== null && rowIdOf(change, before) !== rowIdOf(change, after)
-}
-
-/** Each part of the key that the text `objectId` stands for, in its column's type. */
-export function keyPartsSql(key: readonly Column[], objectId: string): string[] {
-  return key.map(
-    ({ type }, at) => `(${key.length > 1 ? `${objectId}::jsonb->>${at}` : objectId})::${type.sql}`,
-  )
-}
-
-/** The condition that two lists of values are the same key. */
-export function sameKeySql(key: readonly Column[], one: readonly string[], other: readonly string[]): string {
-  return key.map((column, at) => `${one[at]} ${keyEqualsSql(column)} ${other[at]}`).join(' AND ') || 'false'
-}
-
-export function rowKeySql(key: readonly Column[], alias: string): string[] {
-  return key.map((column) => keySql(column, alias))
-}
-
-/** The condition that the row `alias` is the one that the text `objectId` stands for. */
-export function hasIdSql(key: readonly Column[], alias: string, objectId: string): string {
-  return sameKeySql(key, rowKeySql(key, alias), keyPartsSql(key, objectId))
+export function auditSourceOf(tx: CallTransaction): Source {
+  return { table: (name) => tx.runtime.db.table(name), query: (...args) => tx.query(...args) }
 }
 
 export function requireReplay({ settings }: Pick<DataRuntime, 'settings'>): void {
@@ -83,7 +29,11 @@ export function requireReplay({ settings }: Pick<DataRuntime, 'settings'>): void
 }
 
 /** Turns a record's id, or an event's `objectId`, into the `objectId` that its events hold. */
-export async function objectIdFor(db: Queryable, target: Target | undefined, id: unknown): Promise<string> {
+export async function objectIdFor(
+  db: Queryable,
+  target: ChangeTarget | undefined,
+  id: unknown,
+): Promise<string> {
   const columns = target ? keyColumns(target) : []
   if (!target || columns.length === 0) return typeof id === 'string' ? id : JSON.stringify(id)
   const names = columns.map((column, index) => target.object?.key[index]?.name ?? column.name)

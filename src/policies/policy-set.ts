@@ -1,11 +1,13 @@
+import { groupBy } from '../catalog/group-by.ts'
 import type { Catalog } from '../catalog/model.ts'
+import { objectsOver, type RowChange } from '../changes/change.ts'
+import { decodeChange } from '../changes/decode.ts'
 import type { ApprovalRule } from '../contract/approval.ts'
 import type { Change, EnqueuedJob } from '../contract/data.ts'
 import { EngineError, ToolError } from '../contract/errors.ts'
 import type { JsonObject, MaybePromise } from '../contract/json.ts'
 import type { Mask, Policy, PolicyContext, ReviewContext } from '../contract/policy.ts'
 import type { RecordedVerdict } from '../contract/tool.ts'
-import { objectsOver } from '../changes/images.ts'
 import { isObject } from '../util/json.ts'
 
 const VERDICT_KEYS = {
@@ -113,8 +115,8 @@ export class Judgement {
 /** One policy function, ready to be asked. */
 type Question = readonly [policy: Policy, ask: () => unknown]
 
-/** The call as one of its policies sees it: itself, or one operation of a batch. */
-export interface Aspect {
+/** A call, or one operation of a batch, as a policy sees it. */
+export interface Step {
   readonly tool: string
   readonly args: JsonObject
 }
@@ -155,21 +157,26 @@ export class PolicySet {
     return this.#ask(judgement, questions, 0)
   }
 
+  /** `contexts` are the call's own, which sees all changes, and then one for each step, which sees that step's. */
   review(
     judgement: Judgement,
-    parts: readonly { ctx: PolicyContext; changes: readonly Change[] }[],
+    contexts: readonly PolicyContext[],
+    changes: readonly RowChange[],
     jobs: readonly EnqueuedJob[],
-    catalog?: Catalog,
+    catalog: Catalog,
   ): MaybePromise<void> {
+    const all = changes.map((change) => ({ step: change.step, change: decodeChange(change) }))
+    const byStep = groupBy(all, ({ step }) => step)
     const questions: Question[] = []
-    for (const { ctx, changes: all } of parts) {
+    for (const [index, ctx] of contexts.entries()) {
+      const own = (index === 0 ? all : (byStep.get(index - 1) ?? [])).map(({ change }) => change)
       for (const policy of this.covering(ctx.tool)) {
         if (!policy.review) continue
-        const changes = all.filter((change) =>
+        const matched = own.filter((change) =>
           namesOf(change, catalog).some((object) => selects(policy, { ...change, object })),
         )
-        if (changes.length > 0 || !selectsChanges(policy))
-          questions.push([policy, () => policy.review?.(reviewContext(ctx, changes, jobs))])
+        if (matched.length > 0 || !selectsChanges(policy))
+          questions.push([policy, () => policy.review?.(reviewContext(ctx, matched, jobs))])
       }
     }
     return this.#ask(judgement, questions, 0)
@@ -225,8 +232,8 @@ function selects({ match }: Policy, { object, operation }: Pick<Change, 'object'
   return (match?.objects?.includes(object) ?? true) && (match?.operations?.includes(operation) ?? true)
 }
 
-/** Each operation of a batch, as the call of its single-record tool. Other tools have no such parts. */
-export function partsOf(tool: string, args: JsonObject): Aspect[] {
+/** Each operation of a batch, as the call of its single-record tool. Any other call is its own only step. */
+export function stepsOf(tool: string, args: JsonObject): Step[] {
   if (tool !== 'batch_records' || !Array.isArray(args.operations)) return []
   return args.operations.map(({ op, ...rest }: JsonObject) => ({ tool: `${String(op)}_record`, args: rest }))
 }

@@ -1,5 +1,7 @@
 import type { CallMeta } from '../audit/event.ts'
 import type { Catalog } from '../catalog/model.ts'
+import { causeOf } from '../changes/decode.ts'
+import { recordedCause } from '../changes/events.ts'
 import type { AuditEvent } from '../contract/audit.ts'
 import type { Change, Operation, RecordId } from '../contract/data.ts'
 import type { ErrorBody } from '../contract/errors.ts'
@@ -92,6 +94,6 @@ function changeOf(
     id: (key.length > 1 ? Object.fromEntries(key) : (key[0]?.[1] ?? objectId)) as RecordId | null,
     before,
     after: stored,
-    ...(meta?.cascade === true && { cascade: true }),
+    ...causeOf({ cause: recordedCause(meta) }),
   }
 }

@@ -1,18 +1,15 @@
-import type { Viewer } from '../grants/viewer.ts'
 import { IS_ROW_SQL } from '../audit/classify.ts'
 import type { RowImage } from '../audit/event.ts'
 import type { Source } from '../audit/stored-event.ts'
 import { groupBy } from '../catalog/group-by.ts'
 import type { DataObject, Grant } from '../catalog/model.ts'
-import { keyColumns, parseImage, type RowChange, targetOf, textsSql } from '../changes/images.ts'
-import type { CallTransaction } from '../data/transaction.ts'
-import { grantsOverImages } from './changes.ts'
+import { type RowWrite, targetOf } from '../changes/change.ts'
+import { parseImage, textsSql } from '../changes/images.ts'
+import { hasIdSql } from '../changes/row-key-sql.ts'
+import { keyColumns } from '../changes/row-key.ts'
 import { arrayText } from '../db/sql.ts'
-import { hasIdSql } from '../history/records.ts'
-
-export function auditSourceOf(tx: CallTransaction): Source {
-  return { table: (name) => tx.runtime.db.table(name), query: (...args) => tx.query(...args) }
-}
+import type { Viewer } from '../grants/viewer.ts'
+import { grantsOverImages } from './image-grants.ts'
 
 /** The rows that exist now, by `objectId`. */
 export async function currentRows(
@@ -60,7 +57,7 @@ export async function grantsOverPast(
   viewer: Viewer,
   object: DataObject,
   images: readonly RowImage[],
-  deletes: readonly RowChange[] = [],
+  deletes: readonly RowWrite[] = [],
 ): Promise<(readonly Grant[])[]> {
   const view = viewer.profile.view(object)
   if (!view) return images.map(() => [])

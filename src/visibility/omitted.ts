@@ -1,5 +1,5 @@
 import type { Catalog } from '../catalog/model.ts'
-import type { RowChange } from '../changes/images.ts'
+import type { RowChange } from '../changes/change.ts'
 import { omittedColumns } from '../changes/events.ts'
 import { isObject } from '../util/json.ts'
 

@@ -1,12 +1,13 @@
-import { readScopeSql } from '../../grants/scope.ts'
+import { targetOf } from '../../changes/change.ts'
+import { keyColumns } from '../../changes/row-key.ts'
 import type { Query, Row } from '../../contract/data.ts'
 import { allOf } from '../../filter/query-scope.ts'
-import { keyColumns, targetOf } from '../../changes/images.ts'
-import { attachIncludes, linkFields, resolveIncludes } from './includes.ts'
-import { dropHelpers, type Projection, parseRow, project, selectSql } from './projection.ts'
-import { type Reader, readableView } from './reader.ts'
+import { readScopeSql } from '../../grants/scope.ts'
+import { planCache, type SetPlan, setPlan, type SetStatement } from '../../grants/statements.ts'
 import { keyOf } from '../record-id.ts'
-import { planCache, type SetPlan, type SetStatement, setPlan } from '../../grants/statements.ts'
+import { attachIncludes, linkFields, resolveIncludes } from './includes.ts'
+import { dropHelpers, parseRow, project, type Projection, selectSql } from './projection.ts'
+import { readableView, type Reader } from './reader.ts'
 
 const plans = planCache<SetPlan>()
 
@@ -36,7 +37,7 @@ export async function findOne(
     setPlan((set) => `WITH ${fetchSql(set, projection)} SELECT json FROM found`),
   )
   const [found] = await tx.run<{ json: string }>(view, ...plan([{ viewer, key, values: [] }]))
-  tx.fetched.push({ view, key, json: found?.json ?? null, changesBefore: tx.changes.length })
+  tx.fetched.push({ view, key, json: found?.json ?? null, changesBefore: tx.changes.size })
   if (!found) return null
   const row = parseRow(projection, found.json)
   if (inclusions.length > 0) await attachIncludes(reader, inclusions, [row])

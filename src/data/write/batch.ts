@@ -1,14 +1,14 @@
-import type { View } from '../../grants/view.ts'
-import { viewNamed } from '../../grants/viewer.ts'
 import type { Field } from '../../catalog/model.ts'
+import { hasOneSpelling } from '../../changes/row-key.ts'
 import type { Operation, RecordId, Row } from '../../contract/data.ts'
 import { EngineError, isEngineError } from '../../contract/errors.ts'
 import type { Text } from '../../db/database.ts'
+import type { View } from '../../grants/view.ts'
+import { viewNamed } from '../../grants/viewer.ts'
+import { hasHooks } from '../hooks/hook-runner.ts'
+import { keyOf } from '../record-id.ts'
 import { createRecords } from './create.ts'
 import { deleteRecords } from './delete.ts'
-import { hasHooks } from '../hooks/hook-runner.ts'
-import { hasOneSpelling } from '../../changes/images.ts'
-import { keyOf } from '../record-id.ts'
 import { readUpdate, type Update, updateRecords } from './update.ts'
 import { fieldList, runsOf, type Writer } from './writer.ts'
 
@@ -19,13 +19,6 @@ export interface BatchOperation {
   readonly data?: unknown
   readonly changes?: unknown
   readonly if_match?: unknown
-}
-
-export interface BatchOutcome {
-  readonly id: RecordId
-  /** Where its changes stand among the transaction's. Updates that cascaded in one statement share a range. */
-  readonly from: number
-  readonly to: number
 }
 
 interface Step {
@@ -71,27 +64,24 @@ async function runSteps(writer: Writer, steps: readonly Step[]): Promise<(Row | 
     return createRecords(
       writer,
       view,
-      steps.map((step) => step.operation.data),
+      steps.map(({ operation: { data }, index }) => ({ data, step: index })),
     )
   if (operation.op === 'update')
     return updateRecords(
       writer,
       view,
-      steps.map(({ update }) => update as Update),
+      steps.map(({ update, index }) => ({ ...(update as Update), step: index })),
     )
   await deleteRecords(
     writer,
     view,
-    steps.map(({ key }) => key),
+    steps.map(({ key, index }) => ({ key, step: index })),
   )
   return []
 }
 
-/** Runs operations in order. Neighbours of one shape share a statement. */
-export async function runBatch(
-  writer: Writer,
-  operations: readonly BatchOperation[],
-): Promise<BatchOutcome[]> {
+/** Runs operations in order, and gives the id of each one's row. Neighbours of one shape share a statement. */
+export async function runBatch(writer: Writer, operations: readonly BatchOperation[]): Promise<RecordId[]> {
   const { tx } = writer
   const steps = operations.map((operation, index): Step => {
     try {
@@ -131,25 +121,19 @@ export async function runBatch(
       : `${op} ${repeats} ${object} ${update ? `${fieldList(update.values)} ${fieldList(update.expected)}` : ''}`
   })
 
-  const outcomes: BatchOutcome[] = []
+  const ids: RecordId[] = []
   for (const run of runs) {
     const [first, last] = [run[0]?.index ?? 0, run.at(-1)?.index ?? 0]
-    const from = tx.changes.length
-    const rows = await runSteps(writer, run).catch((error: unknown) => {
-      throw atOperations(error, first, last)
-    })
-    const to = tx.changes.length
-    const starts = tx.changes.slice(from).flatMap(({ cascade }, at) => (cascade ? [] : from + at))
-    // A review judges each operation by its own changes. The cascades of a delete follow it.
-    const apart =
-      starts.length === run.length && (run[0]?.operation.op === 'delete' || to - from === run.length)
+    const rows = await tx.changes
+      .attribute({ step: first }, () => runSteps(writer, run))
+      .catch((error: unknown) => {
+        throw atOperations(error, first, last)
+      })
     for (const [at, { operation, view }] of run.entries()) {
       const entries = view.object.key.map(({ name }) => [name, rows[at]?.[name]] as const)
-      const id = (
-        rows[at] ? (entries.length > 1 ? Object.fromEntries(entries) : entries[0]?.[1]) : operation.id
-      ) as RecordId
-      outcomes.push(apart ? { id, from: starts[at] ?? from, to: starts[at + 1] ?? to } : { id, from, to })
+      const stored = entries.length > 1 ? Object.fromEntries(entries) : entries[0]?.[1]
+      ids.push((rows[at] ? stored : operation.id) as RecordId)
     }
   }
-  return outcomes
+  return ids
 }

@@ -1,12 +1,14 @@
 import type { RowImage } from '../../audit/event.ts'
 import { groupBy } from '../../catalog/group-by.ts'
 import type { Column, ForeignKey, Table } from '../../catalog/model.ts'
+import type { ChangeTarget, RowWrite } from '../../changes/change.ts'
+import { parseImage, textsOf } from '../../changes/images.ts'
+import { keyColumns } from '../../changes/row-key.ts'
 import { EngineError } from '../../contract/errors.ts'
-import { keyColumns, parseImage, type RowChange, type Target, textsOf } from '../../changes/images.ts'
+import { byRequest } from '../../grants/statements.ts'
+import type { CallTransaction } from '../transaction.ts'
 import { type LockedRow, lockRows, requestsOf } from './locks.ts'
 import { rereadPlan, retracePlan } from './row-sql.ts'
-import type { CallTransaction } from '../transaction.ts'
-import { byRequest } from '../../grants/statements.ts'
 
 /** Rows that are deleted, or else have the columns `changed` set. */
 interface Wave {
@@ -16,7 +18,7 @@ interface Wave {
 }
 
 interface Reached {
-  readonly target: Target
+  readonly target: ChangeTarget
   readonly place: string
   readonly before: RowImage
   /** The position of the written row that it follows. */
@@ -52,7 +54,7 @@ export async function planCascades(
   table: Table,
   roots: readonly LockedRow[],
   changed?: readonly Column[],
-): Promise<() => Promise<RowChange[][]>> {
+): Promise<() => Promise<RowWrite[][]>> {
   // An updated row that refers to itself is changed once more, by its own cascade.
   const deleted = new Set(changed ? [] : roots.map(({ place }) => place))
   const reached = new Map<string, Reached>()
@@ -96,7 +98,7 @@ export async function planCascades(
       tx,
       rows.filter(({ written }) => written || doubtful),
     )
-    const changes = roots.map((): RowChange[] => [])
+    const changes = roots.map((): RowWrite[] => [])
     for (const row of rows) {
       const change = changeOf(tx, row, afters.get(row))
       if (change) changes[row.root]?.push(change)
@@ -131,11 +133,11 @@ function changeOf(
   tx: CallTransaction,
   { target: { table, object }, before, written }: Reached,
   after: RowImage | undefined,
-): RowChange | undefined {
+): RowWrite | undefined {
   if (!after && written) throw tx.fail(unrecordable('a trigger or a partition has moved them'))
-  if (!after) return { table, object, operation: 'delete', before, after: null, written: [], cascade: true }
+  if (!after) return { table, object, operation: 'delete', before, after: null, written: [] }
   // A key over several columns may leave some of them as they were, and a spared row may have been marked instead.
   const moved = [...(written ?? Object.keys(after))].filter((name) => before[name] !== after[name])
   if (moved.length === 0) return undefined
-  return { table, object, operation: 'update', before, after, written: moved, cascade: true }
+  return { table, object, operation: 'update', before, after, written: moved }
 }

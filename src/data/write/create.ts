@@ -1,12 +1,14 @@
-import { covers, type View } from '../../grants/view.ts'
-import { markerValue } from '../../grants/viewer.ts'
 import type { Field, Grant } from '../../catalog/model.ts'
+import { targetOf } from '../../changes/change.ts'
 import type { Row } from '../../contract/data.ts'
 import { EngineError } from '../../contract/errors.ts'
 import { encodeValue } from '../../filter/values.ts'
-import { decodeGranted, targetOf } from '../../changes/images.ts'
-import { insertRows } from './row-writes.ts'
+import { covers, type View } from '../../grants/view.ts'
+import { markerValue } from '../../grants/viewer.ts'
+import { shownRow } from '../../visibility/fields.ts'
 import type { CallTransaction } from '../transaction.ts'
+import { checkRelations } from './relations.ts'
+import { insertRows } from './row-writes.ts'
 import {
   checkWritable,
   columnsOf,
@@ -19,15 +21,21 @@ import {
   stampsOf,
   type Values,
 } from './values.ts'
-import { checkRelations, fieldList, hasHook, hookedValues, runHook, runsOf, type Writer } from './writer.ts'
+import { fieldList, hasHook, hookedValues, runHook, runsOf, type Writer } from './writer.ts'
+
+export interface NewRow {
+  readonly data: unknown
+  readonly step?: number | undefined
+}
 
 interface Draft {
+  readonly step: number | undefined
   values: Values
   /** The grants that cover its fields. One of them must also hold the stored row. */
   readonly grants: readonly Grant[]
 }
 
-function draft({ viewer, tool, mask }: CallTransaction, view: View, data: unknown): Draft {
+function draft({ viewer, tool, mask }: CallTransaction, view: View, { data, step }: NewRow): Draft {
   const { object } = view
   let grants = grantsFor(view, 'create', tool)
   const values = readValues(object, view.known, data)
@@ -40,7 +48,7 @@ function draft({ viewer, tool, mask }: CallTransaction, view: View, data: unknow
     if (!isOwn(field)) grants = grants.filter((grant) => covers(object, grant, 'create', field))
     if (grants.length === 0) throw forbidden(view, 'create', `${object.name} with this "${field.name}"`)
   }
-  return { values, grants }
+  return { step, values, grants }
 }
 
 function fillIn({ viewer }: CallTransaction, { object }: View, { values, grants }: Draft): void {
@@ -72,10 +80,10 @@ function checkRequired({ object, known }: View, values: Values): void {
 }
 
 /** Creates rows as the transaction's subject, and gives each as the subject may see it. */
-export async function createRecords(writer: Writer, view: View, rows: readonly unknown[]): Promise<Row[]> {
+export async function createRecords(writer: Writer, view: View, rows: readonly NewRow[]): Promise<Row[]> {
   const { tx } = writer
   const { object } = view
-  const drafts = rows.map((data) => draft(tx, view, data))
+  const drafts = rows.map((row) => draft(tx, view, row))
   await checkRelations(
     tx,
     view,
@@ -92,17 +100,16 @@ export async function createRecords(writer: Writer, view: View, rows: readonly u
   for (const run of runsOf(drafts, ({ values }) => fieldList(values))) {
     const { values: first } = run[0] as Draft
     const shape = { view, columns: columnsOf(first), stamps: stampsOf(object, 'create', first) }
-    const texts = run.map(({ values }) => [...values.values()])
-    for (const [index, { after, grants }] of (
-      await insertRows(tx, targetOf(object), shape, texts)
-    ).entries()) {
+    const inputs = run.map(({ values, step }) => ({ key: [], values: [...values.values()], step }))
+    const inserted = await insertRows(tx, targetOf(object), shape, inputs)
+    for (const [index, { after, grants }] of inserted.entries()) {
       const { values, grants: covering } = run[index] as Draft
       if (!covering.some((grant) => grants.includes(grant))) {
         throw forbidden(view, 'create', `a row of ${object.name} that lies outside its scope`)
       }
       if (hasHook(writer, object, 'afterCreate'))
         await runHook(writer, object, 'afterCreate', { values, after })
-      created.push(decodeGranted(object, grants, after))
+      created.push(shownRow(object, grants, after))
     }
   }
   return created

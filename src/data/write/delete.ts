@@ -1,25 +1,19 @@
+import { targetOf } from '../../changes/change.ts'
 import type { View } from '../../grants/view.ts'
-import type { Text } from '../../db/database.ts'
-import { targetOf } from '../../changes/images.ts'
-import { isWithin, lockRows } from './locks.ts'
 import { notFound } from '../record-id.ts'
+import { isWithin, lockRows, type RowInput } from './locks.ts'
 import { deleteRows } from './row-writes.ts'
 import { forbidden, grantsFor } from './values.ts'
 import { hasHook, runHook, type Writer } from './writer.ts'
 
 /** Deletes distinct rows as the transaction's subject. */
-export async function deleteRecords(
-  writer: Writer,
-  view: View,
-  keys: readonly (readonly Text[])[],
-): Promise<void> {
+export async function deleteRecords(writer: Writer, view: View, inputs: readonly RowInput[]): Promise<void> {
   const { tx } = writer
   const { object } = view
   const target = targetOf(object)
   const grants = grantsFor(view, 'delete', tx.tool)
-  const inputs = keys.map((key) => ({ key }))
   let rows = await lockRows(tx, target, inputs, { strength: 'UPDATE', view })
-  if (keys.some((_, index) => rows[index]?.index !== index)) throw notFound(object)
+  if (inputs.some((_, index) => rows[index]?.index !== index)) throw notFound(object)
   if (!rows.every((row) => isWithin(row, grants))) {
     throw forbidden(view, 'delete', `this ${object.name}`)
   }

@@ -1,20 +1,24 @@
-import { matchedGrants } from '../../grants/scope.ts'
 import type { RowImage } from '../../audit/event.ts'
 import type { Grant } from '../../catalog/model.ts'
+import { type ChangeTarget, targetName } from '../../changes/change.ts'
+import { parseImage } from '../../changes/images.ts'
 import { EngineError } from '../../contract/errors.ts'
 import type { Text } from '../../db/database.ts'
-import { parseImage, type Target, targetName } from '../../changes/images.ts'
-import { type LockShape, lockPlan } from './row-sql.ts'
+import { matchedGrants } from '../../grants/scope.ts'
 import type { CallTransaction } from '../transaction.ts'
+import { lockPlan, type LockShape } from './row-sql.ts'
 
 export interface RowInput {
   readonly key: readonly Text[]
   readonly values?: readonly Text[]
+  /** Where one statement serves several steps of a call: the step that asked for this row. */
+  readonly step?: number | undefined
 }
 
 export interface LockedRow {
   /** The position of the input that found it. */
   readonly index: number
+  readonly step: number | undefined
   readonly place: string
   readonly image: RowImage
   /** The grants of the shape's view whose scope holds it. */
@@ -35,7 +39,7 @@ export function requestsOf({ viewer }: CallTransaction, inputs: readonly RowInpu
 /** Locks the rows that `inputs` name, and gives those that exist, in order. */
 export async function lockRows(
   tx: CallTransaction,
-  target: Target,
+  target: ChangeTarget,
   inputs: readonly RowInput[],
   shape: LockShape,
 ): Promise<LockedRow[]> {
@@ -54,6 +58,7 @@ export async function lockRows(
   }
   return rows.map(({ n, place, image, grants, same }) => ({
     index: Number(n) - 1,
+    step: inputs[Number(n) - 1]?.step,
     place,
     image: parseImage(target.table, image),
     grants: view ? matchedGrants(view, grants) : [],

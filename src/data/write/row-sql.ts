@@ -1,11 +1,13 @@
-import { matchesSql, readScopeSql, scopeSql } from '../../grants/scope.ts'
-import type { View } from '../../grants/view.ts'
 import type { Column, ForeignKey, Grant } from '../../catalog/model.ts'
+import type { ChangeTarget } from '../../changes/change.ts'
+import { ownRowsSql, textsSql } from '../../changes/images.ts'
+import { keyColumns } from '../../changes/row-key.ts'
 import { quoteText } from '../../db/sql.ts'
 import { allOf } from '../../filter/query-scope.ts'
 import { comparisonSql, isNullSql, keyEqualsSql } from '../../filter/values.ts'
-import { keyColumns, ownRowsSql, type Target, textsSql } from '../../changes/images.ts'
-import { keySql, planCache, type SetPlan, type SetStatement, setPlan } from '../../grants/statements.ts'
+import { matchesSql, readScopeSql, scopeSql } from '../../grants/scope.ts'
+import { keySql, planCache, type SetPlan, setPlan, type SetStatement } from '../../grants/statements.ts'
+import type { View } from '../../grants/view.ts'
 
 /** The columns that a write sets, in the order of each request's values. */
 export interface WriteShape {
@@ -26,11 +28,16 @@ export function shapeKey({ columns, stamps, view, grants }: WriteShape): string 
   return `${key} ${stamps.length} ${grants?.map((grant) => view?.grants.indexOf(grant)).join() ?? '*'}`
 }
 
-function cached(target: Target, view: View | undefined, shape: string, build: (set: SetStatement) => string) {
+function cached(
+  target: ChangeTarget,
+  view: View | undefined,
+  shape: string,
+  build: (set: SetStatement) => string,
+) {
   return plans(view ?? target.object ?? target.table, shape, () => setPlan(build))
 }
 
-const imageSql = ({ table }: Target) => textsSql(table.columns, 't')
+const imageSql = ({ table }: ChangeTarget) => textsSql(table.columns, 't')
 const flagsSql = (set: SetStatement, view: View | undefined) => (view ? matchesSql(set, view, 't') : "''")
 
 /** Names a row's version, which holds for as long as it is locked, even in a table with no key. */
@@ -48,7 +55,10 @@ export interface LockShape {
 }
 
 /** Gives `n, place, image, grants, same, stray`. */
-export function lockPlan(target: Target, { strength, view, by, compare = [], limit }: LockShape): SetPlan {
+export function lockPlan(
+  target: ChangeTarget,
+  { strength, view, by, compare = [], limit }: LockShape,
+): SetPlan {
   const match = by?.columns ?? keyColumns(target)
   const { table } = target
   // What a caller names may be a row of a table that inherits, and must be told from an absent one.
@@ -71,7 +81,7 @@ export function lockPlan(target: Target, { strength, view, by, compare = [], lim
 }
 
 /** Gives `n, after, grants` for rows that this transaction has written. */
-export function rereadPlan(target: Target, view: View | undefined): SetPlan {
+export function rereadPlan(target: ChangeTarget, view: View | undefined): SetPlan {
   return cached(
     target,
     view,
@@ -82,7 +92,7 @@ export function rereadPlan(target: Target, view: View | undefined): SetPlan {
 }
 
 /** The same for rows with no key, each found by following its old place, given as two values, to its new one. */
-export function retracePlan(target: Target): SetPlan {
+export function retracePlan(target: ChangeTarget): SetPlan {
   return cached(target, undefined, 'retrace', (set) => {
     const table = set.value(0, 'oid')
     return `WITH moved AS MATERIALIZED (
@@ -92,7 +102,7 @@ export function retracePlan(target: Target): SetPlan {
   })
 }
 
-export function insertSql(set: SetStatement, target: Target, { columns, stamps }: WriteShape): string {
+export function insertSql(set: SetStatement, target: ChangeTarget, { columns, stamps }: WriteShape): string {
   const names = [...columns, ...stamps].map(({ sql }) => sql)
   const values = [
     ...columns.map((column, index) => set.value(index, column.type.sql)),
@@ -104,7 +114,7 @@ export function insertSql(set: SetStatement, target: Target, { columns, stamps }
 }
 
 /** Gives `after, grants`, in the order of the requests. */
-export function insertPlan(target: Target, shape: WriteShape): SetPlan {
+export function insertPlan(target: ChangeTarget, shape: WriteShape): SetPlan {
   const { view } = shape
   return cached(target, view, `insert ${shapeKey(shape)}`, (set) => {
     // RETURNING cannot name the request. Inserts are never shared, so the first holds the subject's facts.
@@ -133,7 +143,12 @@ export function assignmentsSql(set: SetStatement, { columns, stamps, view }: Wri
  * `after` as text arrays. Joining on the key matters: `ctid` would skip rows that changed while we waited.
  * A statement that calls share takes only the rows that are not locked, and that pass `sharedIf`.
  */
-export function updateSql(set: SetStatement, target: Target, shape: WriteShape, sharedIf?: string): string {
+export function updateSql(
+  set: SetStatement,
+  target: ChangeTarget,
+  shape: WriteShape,
+  sharedIf?: string,
+): string {
   const { view, grants } = shape
   const key = keyColumns(target)
   const condition = allOf([
@@ -153,7 +168,7 @@ export function updateSql(set: SetStatement, target: Target, shape: WriteShape, 
 }
 
 /** Gives `n, before, after, grants`. */
-export function updatePlan(target: Target, shape: WriteShape): SetPlan {
+export function updatePlan(target: ChangeTarget, shape: WriteShape): SetPlan {
   return cached(
     target,
     shape.view,
@@ -164,7 +179,7 @@ export function updatePlan(target: Target, shape: WriteShape): SetPlan {
 }
 
 /** Gives `n, before`. */
-export function deletePlan(target: Target): SetPlan {
+export function deletePlan(target: ChangeTarget): SetPlan {
   return cached(
     target,
     undefined,

@@ -1,15 +1,17 @@
-import { keyColumns, ownRowsSql, type Target, textsOf, textsSql } from '../../changes/images.ts'
-import { isWithin, type LockedRow, lockRows, type RowInput, requestsOf } from './locks.ts'
-import { assignmentsSql, insertSql, shapeKey, type WriteShape } from './row-sql.ts'
-import type { CallTransaction } from '../transaction.ts'
+import type { ChangeTarget } from '../../changes/change.ts'
+import { ownRowsSql, textsOf, textsSql } from '../../changes/images.ts'
+import { keyColumns } from '../../changes/row-key.ts'
 import { planCache, type SetPlan, setPlan } from '../../grants/statements.ts'
+import type { CallTransaction } from '../transaction.ts'
+import { isWithin, type LockedRow, lockRows, requestsOf, type RowInput } from './locks.ts'
+import { assignmentsSql, insertSql, shapeKey, type WriteShape } from './row-sql.ts'
 
 // A table with rules (CREATE RULE) cannot be written inside WITH. These leave `grants` empty, since its rows are
 // read again in any case, for what the rules did to them.
 
 const plans = planCache<SetPlan>()
 
-export function ruledInsertPlan(target: Target, shape: WriteShape): SetPlan {
+export function ruledInsertPlan(target: ChangeTarget, shape: WriteShape): SetPlan {
   const image = textsSql(target.table.columns, 't')
   return plans(target.object ?? target.table, `insert ${shapeKey(shape)}`, () =>
     setPlan((set) => `${insertSql(set, target, shape)} RETURNING to_json(${image}) AS after, '' AS grants`),
@@ -19,7 +21,7 @@ export function ruledInsertPlan(target: Target, shape: WriteShape): SetPlan {
 /** A DO INSTEAD rule, even one that does not apply, forbids RETURNING too. So rows are read before and after. */
 export async function updateRuled(
   tx: CallTransaction,
-  target: Target,
+  target: ChangeTarget,
   shape: WriteShape,
   inputs: readonly RowInput[],
 ) {

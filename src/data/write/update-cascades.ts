@@ -1,18 +1,20 @@
-import type { RowImage } from '../../audit/event.ts'
 import type { Column, Table } from '../../catalog/model.ts'
+import type { ChangeTarget, RowWrite } from '../../changes/change.ts'
+import { pick } from '../../changes/images.ts'
+import { rowKeyOf } from '../../changes/row-key.ts'
+import type { CallTransaction } from '../transaction.ts'
 import { cascadingKeys, planCascades, unrecordable } from './cascades.ts'
-import { keyColumns, pick, type RowChange, type Target, textsOf } from '../../changes/images.ts'
 import { isWithin, type LockedRow, lockRows, type RowInput } from './locks.ts'
 import type { WriteShape } from './row-sql.ts'
-import type { CallTransaction } from '../transaction.ts'
 
-type Images = Pick<RowChange, 'before' | 'after'>
+type Images = Pick<RowWrite, 'before' | 'after'>
 
 const isReferenced = (table: Table, column: Column) => cascadingKeys(table, [column]).length > 0
 
+/** Answers with a function that gives each input's cascades, by its position, once the update has run. */
 export async function planUpdateCascades(
   tx: CallTransaction,
-  target: Target,
+  target: ChangeTarget,
   shape: WriteShape,
   inputs: readonly RowInput[],
 ) {
@@ -27,13 +29,14 @@ export async function planUpdateCascades(
     derived.length > 0 ||
     given.some((column) => inputs[index]?.values?.[columns.indexOf(column)] !== image[column.name])
   const moving = rows.filter((row) => mayMove(row) && isWithin(row, grants))
-  return planCascades(tx, table, moving, [...given, ...derived])
+  const settle = await planCascades(tx, table, moving, [...given, ...derived])
+  return async () => new Map((await settle()).map((cascades, root) => [moving[root]!.index, cascades]))
 }
 
 /** Where a trigger changed a column that other rows follow, they changed before anything could record them. */
 export function refuseHiddenCascades(
   tx: CallTransaction,
-  { table }: Target,
+  { table }: ChangeTarget,
   { columns }: WriteShape,
   inputs: readonly RowInput[],
   rows: readonly (Images | undefined)[],
@@ -51,32 +54,32 @@ export function refuseHiddenCascades(
 }
 
 /**
- * Records the cascades of the updates that stand in the transaction from `first` on. An updated row that its own
- * cascade reached gets two changes that join up. Gives the final image of each such row, by its first.
+ * Records the updates of one statement, and then their cascades. A cascade can reach a row that the statement also
+ * updated, as when an employee is their own boss: that row gets two changes, and the second starts where the first
+ * ends. Gives the rows as they are after both.
  */
-export function recordAfterCauses(
+export function recordUpdates<Row extends RowWrite>(
   { changes }: CallTransaction,
-  target: Target,
-  first: number,
-  cascades: readonly RowChange[],
-): Map<RowImage | null, RowImage | null> {
-  const keyOf = ({ before }: RowChange) => JSON.stringify(textsOf(keyColumns(target), before ?? {}))
-  const causes = new Map(changes.slice(first).map((cause, at) => [keyOf(cause), first + at]))
-  const latest = new Map<RowImage | null, RowImage | null>()
-  for (const cascade of cascades) {
-    const at = cascade.table === target.table ? (causes.get(keyOf(cascade)) ?? -1) : -1
-    const cause = changes[at]
-    if (!cause) {
-      changes.push(cascade)
-      continue
-    }
+  inputs: readonly RowInput[],
+  rows: readonly (Row | undefined)[],
+  cascadesByInput: ReadonlyMap<number, readonly RowWrite[]> = new Map(),
+): (Row | undefined)[] {
+  const positions = new Map(cascadesByInput.size > 0 ? rows.map((row, at) => [row && rowKeyOf(row), at]) : [])
+  const [updates, finalRows] = [[...rows], [...rows]]
+  const joinUp = (cascade: RowWrite): RowWrite[] => {
+    const at = positions.get(rowKeyOf(cascade)) ?? -1
+    const update = updates[at]
+    if (!update) return [cascade]
     // A row that was read again, for its triggers, already shows what the cascade set.
-    const unasked = cascade.written.filter((name) => !cause.written.includes(name))
-    const between = { ...cause.after, ...pick(cascade.before ?? {}, unasked) }
+    const unasked = cascade.written.filter((name) => !update.written.includes(name))
+    const between = { ...update.after, ...pick(cascade.before ?? {}, unasked) }
     const written = cascade.written.filter((name) => between[name] !== cascade.after?.[name])
-    changes[at] = { ...cause, after: between }
-    if (written.length > 0) changes.push({ ...cascade, before: between, written })
-    latest.set(cause.before, cascade.after)
+    updates[at] = { ...update, after: between }
+    finalRows[at] = { ...update, after: cascade.after }
+    return written.length > 0 ? [{ ...cascade, before: between, written }] : []
   }
-  return latest
+  const joined = [...cascadesByInput].map(([at, cascades]) => [at, cascades.flatMap(joinUp)] as const)
+  const causes = updates.map((update, at) => update && changes.add(update, inputs[at]?.step))
+  for (const [at, cascades] of joined) if (causes[at]) changes.addCascades(causes[at], cascades)
+  return finalRows
 }

@@ -1,15 +1,17 @@
-import { covers, type View } from '../../grants/view.ts'
 import type { DataObject, Field, Grant } from '../../catalog/model.ts'
+import { targetOf } from '../../changes/change.ts'
 import type { Row } from '../../contract/data.ts'
 import { EngineError } from '../../contract/errors.ts'
 import type { Text } from '../../db/database.ts'
-import { decodeGranted, targetOf } from '../../changes/images.ts'
-import { isWithin, type LockedRow, lockRows } from './locks.ts'
+import { covers, type View } from '../../grants/view.ts'
+import { shownRow, showsField } from '../../visibility/fields.ts'
 import { refuseProbe } from '../read/reader.ts'
 import { keyOf, notFound } from '../record-id.ts'
+import type { CallTransaction } from '../transaction.ts'
+import { isWithin, type LockedRow, lockRows } from './locks.ts'
+import { checkRelations } from './relations.ts'
 import type { WriteShape } from './row-sql.ts'
 import { updateRows } from './row-writes.ts'
-import type { CallTransaction } from '../transaction.ts'
 import {
   checkWritable,
   columnsOf,
@@ -23,7 +25,7 @@ import {
   stampsOf,
   type Values,
 } from './values.ts'
-import { checkRelations, fieldList, hasHook, hookedValues, runHook, runsOf, type Writer } from './writer.ts'
+import { fieldList, hasHook, hookedValues, runHook, runsOf, type Writer } from './writer.ts'
 
 /** A checked request to update one row. */
 export interface Update {
@@ -31,6 +33,7 @@ export interface Update {
   readonly values: Values
   /** What `if_match` expects the row to hold. */
   readonly expected: Values
+  readonly step?: number | undefined
 }
 
 const NOTHING: Values = new Map()
@@ -126,7 +129,7 @@ async function authorize(tx: CallTransaction, view: View, updates: readonly Upda
     const row = locked[index]
     if (row?.index !== index) throw notFound(object)
     // Whether a hidden or masked field equals a guess is as secret as its value.
-    const shows = (field: Field) => row.grants.some(({ read, fields }) => read && fields.has(field))
+    const shows = (field: Field) => showsField(row.grants, field)
     const masked = ({ name }: Field) => tx.mask !== undefined && Object.hasOwn(tx.mask, name)
     const values = new Map(update.values)
     for (const [at, field] of guarded.entries())
@@ -141,7 +144,7 @@ async function authorize(tx: CallTransaction, view: View, updates: readonly Upda
         hint: 'Read the row again, and decide anew.',
       })
     }
-    return { key: update.key, values, row }
+    return { key: update.key, step: update.step, values, row }
   })
 }
 
@@ -160,7 +163,7 @@ async function updateSeen(writer: Writer, view: View, updates: readonly Update[]
   }
   for (const { values, row } of writes) keepStoredTexts(values, row.image)
   const updated: Row[] = []
-  const seen = ({ image, grants }: LockedRow) => decodeGranted(object, grants, image)
+  const seen = ({ image, grants }: LockedRow) => shownRow(object, grants, image)
   for (const run of runsOf(writes, ({ values }) => fieldList(values))) {
     const [{ values: first }] = run as [(typeof run)[number]]
     if (first.size === 0) {
@@ -168,7 +171,7 @@ async function updateSeen(writer: Writer, view: View, updates: readonly Update[]
       continue
     }
     const shape = { view, columns: columnsOf(first), stamps: stampsOf(object, 'update', first) }
-    const inputs = run.map(({ key, values }) => ({ key, values: [...values.values()] }))
+    const inputs = run.map(({ key, values, step }) => ({ key, values: [...values.values()], step }))
     for (const [index, row] of (await updateRows(tx, targetOf(object), shape, inputs)).entries()) {
       if (!row) throw notFound(object)
       if (hasHook(writer, object, 'afterUpdate')) {
@@ -178,7 +181,7 @@ async function updateSeen(writer: Writer, view: View, updates: readonly Update[]
           after: row.after,
         })
       }
-      updated.push(decodeGranted(object, row.grants, row.after))
+      updated.push(shownRow(object, row.grants, row.after))
     }
   }
   return updated
@@ -190,7 +193,7 @@ export async function updateRecords(writer: Writer, view: View, updates: readonl
   const { object } = view
   const shape = directShape(tx, view, updates[0] as Update)
   if (!shape) return updateSeen(writer, view, updates)
-  const inputs = updates.map(({ key, values }) => ({ key, values: [...values.values()] }))
+  const inputs = updates.map(({ key, values, step }) => ({ key, values: [...values.values()], step }))
   const rows = await updateRows(tx, targetOf(object), shape, inputs)
   const missed = updates.filter((_, index) => !rows[index])
   if (missed.length > 0) {
@@ -200,5 +203,5 @@ export async function updateRecords(writer: Writer, view: View, updates: readonl
       message: `A rule in the database skipped this update of ${object.name}.`,
     })
   }
-  return rows.flatMap((row) => (row ? [decodeGranted(object, row.grants, row.after)] : []))
+  return rows.flatMap((row) => (row ? [shownRow(object, row.grants, row.after)] : []))
 }

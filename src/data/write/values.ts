@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from 'node:util'
-import { type View, writersOf } from '../../grants/view.ts'
 import type { RowImage } from '../../audit/event.ts'
 import type { Column, DataObject, Field, Grant } from '../../catalog/model.ts'
+import { decodeFields } from '../../changes/decode.ts'
 import type { Operation, Row } from '../../contract/data.ts'
 import { EngineError } from '../../contract/errors.ts'
-import { isObject } from '../../util/json.ts'
-import { valuesUnder, withheldText } from '../../visibility/masked-keys.ts'
 import type { Mask } from '../../contract/policy.ts'
 import type { Text } from '../../db/database.ts'
 import { unknownField } from '../../filter/query-scope.ts'
 import { encodeValue, holdsJson } from '../../filter/values.ts'
-import { decodeFields } from '../../changes/images.ts'
+import { type View, writersOf } from '../../grants/view.ts'
+import { isObject } from '../../util/json.ts'
+import { valuesUnder, withheldText } from '../../visibility/masked-keys.ts'
 
 /** The values of a write, as PostgreSQL's text. */
 export type Values = Map<Field, Text>

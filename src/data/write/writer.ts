@@ -1,18 +1,12 @@
-import { readScopeSql } from '../../grants/scope.ts'
-import type { View } from '../../grants/view.ts'
-import { markerValue } from '../../grants/viewer.ts'
 import type { RowImage } from '../../audit/event.ts'
-import type { DataObject, Field } from '../../catalog/model.ts'
+import type { DataObject } from '../../catalog/model.ts'
+import { targetOf } from '../../changes/change.ts'
+import { decodeImage, idOf } from '../../changes/decode.ts'
 import type { DataAccess } from '../../contract/data.ts'
 import { EngineError } from '../../contract/errors.ts'
-import { arrayText } from '../../db/sql.ts'
-import { allOf } from '../../filter/query-scope.ts'
-import { linkSql } from '../../filter/links.ts'
+import { markerValue } from '../../grants/viewer.ts'
 import type { HookName } from '../hooks/hook-runner.ts'
-import { decodeImage, idOf, targetOf } from '../../changes/images.ts'
-import { shownSql } from '../read/reader.ts'
 import type { CallTransaction } from '../transaction.ts'
-import { SingleStatement } from '../../grants/statements.ts'
 import { checkWritable, decodeValues, readValues, type Values } from './values.ts'
 
 /** Where a write happens: in a handler, or some levels deep in hooks. */
@@ -49,7 +43,9 @@ export async function runHook(
     before: before ? decodeImage(target, before) : null,
     after: after ? decodeImage(target, after) : null,
   }
-  return tx.runtime.hooks?.run(hook, input, writer.hookAccess())
+  return tx.changes.attribute({ cause: 'hook' }, () =>
+    tx.runtime.hooks?.run(hook, input, writer.hookAccess()),
+  )
 }
 
 /** The values as a `before` hook leaves them. It is the operator's code: field grants do not bind it. */
@@ -74,44 +70,6 @@ export async function hookedValues(
     else hooked.set(field, fixed ?? null)
   }
   return hooked
-}
-
-/** Refuses a relation that points at a row which the subject may not read, exactly as if it did not exist. */
-export async function checkRelations(
-  tx: CallTransaction,
-  view: View,
-  writes: readonly Values[],
-): Promise<void> {
-  const { object } = view
-  const wanted = new Map<Field, Set<string>>()
-  for (const values of writes) {
-    for (const [field, text] of values) {
-      if (!field.relation || text === null) continue
-      const marker = field === object.owner || field === object.team || field === object.tenant
-      if (marker && text === markerValue(tx.viewer, field)) continue
-      wanted.set(field, (wanted.get(field) ?? new Set<string>()).add(text))
-    }
-  }
-  const checks = [...wanted].map(async ([field, texts]) => {
-    if (!field.relation) return
-    const { object: parent, field: target } = field.relation
-    const parentView = view.profile.view(parent)
-    const statement = new SingleStatement(tx.viewer)
-    const values = statement.bind(arrayText([...texts]), 'text[]')
-    const found = allOf([
-      linkSql(field, `wanted.value::${field.column.type.sql}`, target, `t.${target.column.sql}`),
-      parentView?.fields.has(target.name) ? shownSql(statement, parentView, target, 't') : 'FALSE',
-      readScopeSql(statement, parentView, 't'),
-    ])
-    const sql = `SELECT 1 FROM unnest(${values}) wanted(value)
-      WHERE NOT EXISTS (SELECT FROM ${parent.table.sql} t WHERE ${found}) LIMIT 1`
-    if ((await tx.run(view, sql, statement.values)).length === 0) return
-    throw new EngineError('data.reference', {
-      message: `"${field.name}" of ${object.name} points at a row that does not exist for this identity.`,
-      hint: 'Search for the row to find its id.',
-    })
-  })
-  await Promise.all(checks)
 }
 
 /** Splits a list into runs of neighbours that are alike, so that each run is one statement and order is kept. */

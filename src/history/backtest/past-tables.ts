@@ -1,10 +1,12 @@
 import { IS_ROW_SQL } from '../../audit/classify.ts'
 import type { Catalog, DataObject, Table } from '../../catalog/model.ts'
-import { keyColumns, targetOf } from '../../changes/images.ts'
+import { targetOf } from '../../changes/change.ts'
+import { keyPartsSql, rowKeySql, sameKeySql } from '../../changes/row-key-sql.ts'
+import { keyColumns } from '../../changes/row-key.ts'
 import type { Database, Queryable, Text } from '../../db/database.ts'
 import { arrayText, quoteText } from '../../db/sql.ts'
-import { keyPartsSql, recordedNames, rowKeySql, sameKeySql } from '../records.ts'
 import { newKeySql } from '../query/trail.ts'
+import { recordedNames } from '../records.ts'
 
 /** The rows of one table that have changed since a point in the audit, as they were there. */
 interface Overlay {

@@ -1,8 +1,9 @@
-import type { View } from '../../grants/view.ts'
 import type { CallMeta } from '../../audit/event.ts'
 import type { StoredEvent } from '../../audit/stored-event.ts'
-import type { Change, EnqueuedJob } from '../../contract/data.ts'
+import { type RowChange, targetNamed } from '../../changes/change.ts'
+import { isComplete, rowChangeOf } from '../../changes/events.ts'
 import type { BacktestFinding } from '../../contract/audit-api.ts'
+import type { EnqueuedJob } from '../../contract/data.ts'
 import type { Executor } from '../../contract/executor.ts'
 import type { Actor, Caller, Principal } from '../../contract/identity.ts'
 import type { JsonObject } from '../../contract/json.ts'
@@ -10,13 +11,12 @@ import type { PolicyContext } from '../../contract/policy.ts'
 import type { Tool } from '../../contract/tool.ts'
 import { policyAccess } from '../../data/data-access.ts'
 import { explainFailure } from '../../data/failures.ts'
-import { decodeChange } from '../../changes/images.ts'
-import { type DataRuntime, CallTransaction } from '../../data/transaction.ts'
+import { CallTransaction, type DataRuntime } from '../../data/transaction.ts'
 import type { Text } from '../../db/database.ts'
-import { type Aspect, Judgement, type PolicySet, partsOf } from '../../policies/policy-set.ts'
+import type { View } from '../../grants/view.ts'
+import { Judgement, type PolicySet, stepsOf } from '../../policies/policy-set.ts'
 import { isObject } from '../../util/json.ts'
 import type { PastTables } from './past-tables.ts'
-import { isComplete, rowChangeOf, targetNamed } from '../records.ts'
 
 interface Bench {
   readonly runtime: DataRuntime
@@ -55,9 +55,9 @@ export async function rejudge(
   const tool = executor.surface(caller).find(({ name }) => name === meta.tool)
   const args = await withDefaults(tool, meta.args)
   const tx = new PastTransaction(bench, caller.subject, meta.tool)
-  const contexts = [{ tool: meta.tool, args }, ...partsOf(meta.tool, args)].map(
-    (aspect): PolicyContext => ({
-      ...aspect,
+  const contexts = [{ tool: meta.tool, args }, ...stepsOf(meta.tool, args)].map(
+    (step): PolicyContext => ({
+      ...step,
       subject: caller.subject,
       actor: caller.actor,
       action: event.action,
@@ -74,14 +74,11 @@ export async function rejudge(
   past.doubt = undefined
   if (contexts.some((ctx) => policySet.covering(ctx.tool).some((policy) => policy.review))) {
     const changes =
-      tool?.annotations?.readOnlyHint && rows.length === 0 ? [] : recordedChanges(bench, event, rows)
+      tool?.annotations?.readOnlyHint && rows.length === 0
+        ? []
+        : recordedChanges(bench, event, rows, contexts.length - 1)
     if (changes)
-      await policySet.review(
-        reviewed,
-        shareOut(contexts, changes),
-        recordedJobs(past, meta),
-        bench.runtime.catalog,
-      )
+      await policySet.review(reviewed, contexts, changes, recordedJobs(past, meta), bench.runtime.catalog)
   }
   await past.rewindTo(rows[0]?.id ?? event.id)
   const reviewDoubt = past.doubt
@@ -129,7 +126,8 @@ function recordedChanges(
   { runtime, past }: Bench,
   event: StoredEvent,
   rows: readonly StoredEvent[],
-): Change[] | undefined {
+  steps: number,
+): readonly RowChange[] | undefined {
   const { verdicts = [], dryRun } = event.meta as unknown as CallMeta
   if (event.outcome !== 'allowed' || dryRun) {
     const stoppedByPolicy = verdicts.some(({ verdict }) => verdict !== 'mask')
@@ -141,7 +139,8 @@ function recordedChanges(
     const target = targetNamed(runtime.catalog, row.object)
     return target ? [rowChangeOf(target, row)].filter(isComplete) : []
   })
-  if (changes.length === rows.length) return changes.map(decodeChange)
+  const whole = changes.length === rows.length && withSteps(changes, steps)
+  if (whole) return whole
   past.doubt = 'Its changes were not recorded in full, and `review` needs them.'
   return undefined
 }
@@ -156,17 +155,10 @@ function recordedJobs(past: PastTables, { jobs = [] }: CallMeta): EnqueuedJob[] 
   }))
 }
 
-/** The call gets all changes. Each operation of a batch gets its own, and those that follow up to the next one's. */
-function shareOut([whole, ...parts]: readonly PolicyContext[], changes: readonly Change[]) {
-  let next = 0
-  const starts = parts.map(({ tool, args }: Aspect) => {
-    const isOwn = ({ operation, object, cascade }: Change) =>
-      !cascade && tool === `${operation}_record` && object === args.object
-    while (next < changes.length && !isOwn(changes[next]!)) next += 1
-    return next++
-  })
-  return [
-    { ctx: whole!, changes },
-    ...parts.map((ctx, index) => ({ ctx, changes: changes.slice(starts[index], starts[index + 1]) })),
-  ]
+/** Gives the changes of a batch their steps, if it was recorded without them and they can only be one for one. */
+function withSteps(changes: readonly RowChange[], steps: number): readonly RowChange[] | undefined {
+  if (steps === 0 || changes.every(({ step }) => step !== undefined)) return changes
+  let step = -1
+  const numbered = changes.map((change) => ({ ...change, step: change.cause === 'cascade' ? step : ++step }))
+  return step === steps - 1 ? numbered : undefined
 }

@@ -1,22 +1,23 @@
-import { newCallId } from '../../audit/origin.ts'
+import { evidenceOf } from '../../approvals/gate.ts'
+import { changesOf } from '../../approvals/preview.ts'
+import { postgresApprovals } from '../../approvals/store.ts'
 import { IS_ROW_SQL } from '../../audit/classify.ts'
 import { eraseEvents } from '../../audit/erase.ts'
+import { newCallId } from '../../audit/origin.ts'
 import { checkpoint } from '../../audit/seal.ts'
 import { type Trail, trailSql } from '../../audit/selection.ts'
 import { groupBy } from '../../catalog/group-by.ts'
 import type { Catalog } from '../../catalog/model.ts'
+import { type ChangeTarget, targetName } from '../../changes/change.ts'
+import { objectIdIn } from '../../changes/row-key.ts'
 import type { ApprovalRecord, ApprovalsBackend } from '../../contract/approval.ts'
 import type { Maintenance, Redaction } from '../../contract/audit-api.ts'
-import { type Target, targetName } from '../../changes/images.ts'
 import type { DataRuntime } from '../../data/transaction.ts'
 import type { Database } from '../../db/database.ts'
 import { arrayText } from '../../db/sql.ts'
-import { evidenceOf } from '../../approvals/gate.ts'
-import { postgresApprovals } from '../../approvals/store.ts'
-import { changesOf } from '../../approvals/preview.ts'
-import { type CallPlace, eraseLeftovers, redactedResult } from './erase-related.ts'
-import { objectIdFor, recordedNames, rowIdOf } from '../records.ts'
 import { trailOf } from '../query/trail.ts'
+import { objectIdFor, recordedNames } from '../records.ts'
+import { type CallPlace, eraseLeftovers, redactedResult } from './erase-related.ts'
 
 const LONG_WORK = { isolation: 'read committed', unlimited: true } as const
 
@@ -31,7 +32,7 @@ interface Trace extends CallPlace {
 /** Erases one record's values from the audit, and from what else is kept of its calls. It may be repeated. */
 export async function redact(
   { db, catalog, settings }: Pick<DataRuntime, 'db' | 'catalog' | 'settings'>,
-  target: Target,
+  target: ChangeTarget,
   id: unknown,
   options: Maintenance = {},
 ): Promise<Redaction> {
@@ -119,12 +120,17 @@ async function findEntries(backend: ApprovalsBackend, test: (entry: ApprovalReco
   return entries
 }
 
-function concerns(catalog: Catalog, target: Target, { objectIds }: Trail, entry: ApprovalRecord): boolean {
+function concerns(
+  catalog: Catalog,
+  target: ChangeTarget,
+  { objectIds }: Trail,
+  entry: ApprovalRecord,
+): boolean {
   const { preview } = evidenceOf(entry)
   return (preview ? changesOf(catalog, preview) : []).some(
     ({ table, before, after }) =>
       table === target.table &&
-      [before, after].some((image) => image && objectIds.includes(rowIdOf(target, image)!)),
+      [before, after].some((image) => image && objectIds.includes(objectIdIn(target, image)!)),
   )
 }
 

@@ -1,25 +1,25 @@
-import { type Viewer, viewNamed } from '../../grants/viewer.ts'
-import { type ScanOptions, scanEvents } from '../../audit/scan.ts'
-import { type EventFilter, type Fence, type Selection, selectEvents } from '../../audit/selection.ts'
+import { scanEvents, type ScanOptions } from '../../audit/scan.ts'
+import { type EventFilter, type Fence, selectEvents, type Selection } from '../../audit/selection.ts'
 import { callStats, sealStatus } from '../../audit/stats.ts'
 import type { Source } from '../../audit/stored-event.ts'
 import { parseTime } from '../../audit/time.ts'
 import type { Catalog, DataObject } from '../../catalog/model.ts'
+import { type ChangeTarget, targetNamed, targetOf } from '../../changes/change.ts'
+import type { AuditFilter, AuditReader, StatsQuery } from '../../contract/audit-api.ts'
 import type { AuditEvent, AuditPage, AuditQuery } from '../../contract/audit.ts'
 import type { Settings } from '../../contract/config.ts'
 import type { RecordId, Row } from '../../contract/data.ts'
 import { EngineError, invalidRequest } from '../../contract/errors.ts'
-import type { AuditFilter, AuditReader, StatsQuery } from '../../contract/audit-api.ts'
-import { type Target, targetOf } from '../../changes/images.ts'
+import { type Viewer, viewNamed } from '../../grants/viewer.ts'
 import { hasAnyRole } from '../../util/identity.ts'
 import { suggestName } from '../../util/suggest-name.ts'
-import { imageAsOf } from './as-of.ts'
 import { decodeEvent, decodeRecorded, decodeRecordedFields } from '../../visibility/events/decode-event.ts'
+import { shownFields } from '../../visibility/fields.ts'
 import { currentRows, grantsOverPast } from '../../visibility/known-rows.ts'
-import { objectIdFor, requireReplay, targetNamed } from '../records.ts'
-import { fieldsShownBy } from '../../visibility/events/row-visibility.ts'
-import { trailOf } from './trail.ts'
+import { objectIdFor, requireReplay } from '../records.ts'
 import { readUndoings } from '../undo/undone.ts'
+import { imageAsOf } from './as-of.ts'
+import { trailOf } from './trail.ts'
 import { visibleEvents } from './visible-events.ts'
 
 /** The audit as `viewer` may read it or, with none, all of it. */
@@ -99,7 +99,7 @@ export class AuditLogReader implements AuditReader {
       const judged = image ?? (await currentRows(this.#db, object, [objectId])).get(objectId)
       const [grants = []] = judged ? await grantsOverPast(this.#db, this.#viewer, object, [judged]) : []
       if (!grants.some(({ read }) => read)) return null
-      if (image) return decodeRecordedFields(fieldsShownBy(object, grants), image)
+      if (image) return decodeRecordedFields(shownFields(object, grants), image)
     }
     if (image) return decodeRecorded(target, image)
     throw new EngineError('replay.notFound', {
@@ -116,7 +116,7 @@ export class AuditLogReader implements AuditReader {
   }
 
   /** An object that the reader knows of or, for a host, also a table that cascades reach. */
-  target(name: string): Target {
+  target(name: string): ChangeTarget {
     if (this.#viewer) return targetOf(viewNamed(this.#viewer, name).object)
     const target = targetNamed(this.#catalog, name)
     if (target) return target

@@ -1,14 +1,15 @@
-import { readScopeSql } from '../../grants/scope.ts'
-import type { View } from '../../grants/view.ts'
-import type { Viewer } from '../../grants/viewer.ts'
 import { IS_ROW_SQL } from '../../audit/classify.ts'
 import type { Selection } from '../../audit/selection.ts'
-import { keyColumns, targetOf } from '../../changes/images.ts'
-import { SingleStatement } from '../../grants/statements.ts'
+import { targetOf } from '../../changes/change.ts'
+import { hasIdSql } from '../../changes/row-key-sql.ts'
+import { keyColumns } from '../../changes/row-key.ts'
 import { quoteText } from '../../db/sql.ts'
-import { anyOf } from '../../filter/query-scope.ts'
 import { linkSql } from '../../filter/links.ts'
-import { hasIdSql } from '../records.ts'
+import { anyOf } from '../../filter/query-scope.ts'
+import { readScopeSql } from '../../grants/scope.ts'
+import { SingleStatement } from '../../grants/statements.ts'
+import type { View } from '../../grants/view.ts'
+import type { Viewer } from '../../grants/viewer.ts'
 
 /**
  * Has the database drop the row events of `views` that are surely out of the viewer's scope. This only saves

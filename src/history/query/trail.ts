@@ -2,11 +2,14 @@ import { IS_ROW_SQL } from '../../audit/classify.ts'
 import type { Trail } from '../../audit/selection.ts'
 import type { Source } from '../../audit/stored-event.ts'
 import type { Catalog, Column, Table, ValueType } from '../../catalog/model.ts'
-import { hasOneSpelling, keyColumns, objectIdOf, type Target, textsSql } from '../../changes/images.ts'
+import type { ChangeTarget } from '../../changes/change.ts'
+import { textsSql } from '../../changes/images.ts'
+import { hasIdSql, keyPartsSql, sameKeySql } from '../../changes/row-key-sql.ts'
+import { hasOneSpelling, keyColumns, objectIdOf } from '../../changes/row-key.ts'
 import type { Text } from '../../db/database.ts'
 import { arrayText, quoteText } from '../../db/sql.ts'
 import { isPadded } from '../../filter/values.ts'
-import { hasIdSql, keyPartsSql, recordedNames, sameKeySql } from '../records.ts'
+import { recordedNames } from '../records.ts'
 
 /** Whether a foreign key can give a table's rows other keys. The engine itself never changes one. */
 function keyCanMove(table: Table, path: readonly Table[] = []): boolean {
@@ -46,7 +49,7 @@ function nearbySql([column, ...others]: readonly Column[]): string {
 }
 
 /** The key as its row has it now. Only the table knows of a case-blind collation, or of a row with no events yet. */
-async function storedSpelling(db: Source, target: Target, objectId: string): Promise<string[]> {
+async function storedSpelling(db: Source, target: ChangeTarget, objectId: string): Promise<string[]> {
   const { table, object } = target
   const key = keyColumns(target)
   const mayDiffer = key.some(({ type }) => type.kind === 'string' || !isStoredAlike(type))
@@ -66,7 +69,7 @@ async function storedSpelling(db: Source, target: Target, objectId: string): Pro
 export async function trailOf(
   db: Source,
   catalog: Catalog,
-  target: Target | undefined,
+  target: ChangeTarget | undefined,
   objectId: string,
   calls = false,
 ): Promise<Trail> {

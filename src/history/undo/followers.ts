@@ -1,6 +1,8 @@
 import type { RowImage } from '../../audit/event.ts'
-import { pick, type RowChange } from '../../changes/images.ts'
-import { type Batch, changedColumns, identityOf } from './order.ts'
+import type { RowChange } from '../../changes/change.ts'
+import { pick } from '../../changes/images.ts'
+import { rowKeyIn } from '../../changes/row-key.ts'
+import { type Batch, changedColumns } from './order.ts'
 
 /** Reversing the cause of an ON UPDATE CASCADE takes its rows back too, wholly or in part, and maybe to other keys. */
 export class Followers {
@@ -17,22 +19,24 @@ export class Followers {
   /** The batch with each cascade ending where its row stands now, which leaves only the rest to reverse. */
   catchUp(batch: Batch): Batch {
     for (const change of this.#made.slice(this.#seen)) {
-      if (!change.cascade || change.operation !== 'update') continue
-      const row = identityOf(change, change.before!)
+      if (change.cause !== 'cascade' || change.operation !== 'update') continue
+      const row = rowKeyIn(change, change.before!)
       const moves = this.#unclaimed.get(row)
       if (moves) moves.push(change)
       else this.#unclaimed.set(row, [change])
     }
     this.#seen = this.#made.length
     return batch.map((change) =>
-      change.cascade && change.operation === 'update' ? { ...change, after: this.#follow(change) } : change,
+      change.cause === 'cascade' && change.operation === 'update'
+        ? { ...change, after: this.#follow(change) }
+        : change,
     ) as unknown as Batch
   }
 
   #follow(change: RowChange): RowImage {
     const after = change.after!
     const names = changedColumns(change).map(({ name }) => name)
-    const moves = this.#unclaimed.get(identityOf(change, after)) ?? []
+    const moves = this.#unclaimed.get(rowKeyIn(change, after)) ?? []
     // A move that began from another value followed someone else's write.
     const at = moves.findLastIndex(({ written, before }) => {
       const shared = written.filter((name) => names.includes(name))

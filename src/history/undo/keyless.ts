@@ -41,7 +41,7 @@ export async function reverseKeyless(tx: CallTransaction, batch: Batch): Promise
     { unprepared: true },
   )
   for (const row of rows) {
-    tx.changes.push({
+    tx.changes.add({
       table,
       object,
       operation: columns ? 'update' : 'delete',

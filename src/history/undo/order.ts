@@ -1,10 +1,11 @@
 import type { RowImage } from '../../audit/event.ts'
 import { groupBy } from '../../catalog/group-by.ts'
 import type { Column, ForeignKey, Table } from '../../catalog/model.ts'
+import { type RowChange, targetName } from '../../changes/change.ts'
+import { pick } from '../../changes/images.ts'
+import { movesKey, rowKeyIn, rowKeyOf } from '../../changes/row-key.ts'
 import type { Operation } from '../../contract/data.ts'
-import { pick, type RowChange, type Target, targetName, textsOf } from '../../changes/images.ts'
 import { runsOf } from '../../data/write/writer.ts'
-import { movesKey, rowIdOf } from '../records.ts'
 
 /** A row of a cycle of tables is put back in two steps. */
 export interface ReversedChange extends RowChange {
@@ -57,12 +58,13 @@ export function changedColumns({ table, written, before, after }: RowChange): Co
 
 /** Sets apart each delete whose cascade changed a key or a unique value, since no other change can pass it. */
 function sectionsOf(changes: readonly RowChange[]): RowChange[][] {
-  let causes = 0
-  const writes = runsOf(changes, ({ cascade }) => String(cascade ? causes : ++causes))
   const renames = (change: RowChange) =>
     movesKey(change) || changedColumns(change).some(({ unique }) => unique)
-  const isApart = (write: RowChange[]) => write[0]!.operation === 'delete' && write.some(renames)
-  return runsOf(writes, (write) => (isApart(write) ? String(++causes) : '')).map((run) => run.flat())
+  const apart = new Set(changes.filter(renames).map(({ causedBy }) => causedBy))
+  return runsOf(changes, (change) => {
+    const root = change.causedBy ?? change
+    return root.operation === 'delete' && apart.has(root) ? rowKeyOf(root) : ''
+  })
 }
 
 function stretchesOf(changes: readonly RowChange[]): Stretch[] {
@@ -70,7 +72,7 @@ function stretchesOf(changes: readonly RowChange[]): Stretch[] {
   for (const change of changes) {
     const { operation } = change
     const last = stretches.at(-1)
-    if (last && operation === 'update' && change.cascade) last.cascades.push(change)
+    if (last && operation === 'update' && change.cause === 'cascade') last.cascades.push(change)
     else if (last && operation === 'update' && last.operation !== 'update' && isPlain(change))
       last.updates.push(change)
     else if (last?.operation === operation && (operation !== 'update' || last.cascades.length === 0))
@@ -83,12 +85,6 @@ function stretchesOf(changes: readonly RowChange[]): Stretch[] {
 function isPlain(change: RowChange): boolean {
   const linking = change.table.references.flatMap(({ columns }) => columns)
   return changedColumns(change).every((column) => !column.unique && !linking.includes(column))
-}
-
-/** What tells a row from others: its key, or else all of its values, which equal rows share. */
-export function identityOf(target: Target, image: RowImage): string {
-  const { label, columns } = target.table
-  return `${label} ${rowIdOf(target, image) ?? JSON.stringify(textsOf(columns, image))}`
 }
 
 /** Groups updates by the columns that they changed, and drops those that changed none. */
@@ -106,14 +102,14 @@ function updateBatches(updates: readonly RowChange[]): Batch[] {
     pending.clear()
   }
   for (const change of updates.toReversed()) {
-    const laters = pending.get(identityOf(change, change.after!))
+    const laters = pending.get(rowKeyIn(change, change.after!))
     const later = laters?.at(-1)
     // What a foreign key set goes back to a parent's value that no other row can have meanwhile.
-    const alone = !change.cascade && changedColumns(change).some(({ unique }) => unique)
+    const alone = change.cause !== 'cascade' && changedColumns(change).some(({ unique }) => unique)
     const folded = later && !alone ? fold(change, later) : undefined
     if (folded) laters?.pop()
     else if (alone || later) flush()
-    const row = identityOf(change, change.before!)
+    const row = rowKeyIn(change, change.before!)
     const equals = pending.get(row) ?? []
     equals.push(folded ?? change)
     pending.set(row, equals)

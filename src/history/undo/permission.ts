@@ -1,15 +1,13 @@
-import { readScopeSql } from '../../grants/scope.ts'
-import { covers, type View, writersOf } from '../../grants/view.ts'
 import type { RowImage } from '../../audit/event.ts'
 import type { DataObject, Field, Grant } from '../../catalog/model.ts'
+import type { RowChange } from '../../changes/change.ts'
 import { EngineError } from '../../contract/errors.ts'
-import type { RowChange } from '../../changes/images.ts'
 import type { CallTransaction } from '../../data/transaction.ts'
-import { SingleStatement } from '../../grants/statements.ts'
-import { arrayText } from '../../db/sql.ts'
-import { linkSql } from '../../filter/links.ts'
-import { grantsOverPast, auditSourceOf } from '../../visibility/known-rows.ts'
-import { grantsOverAll } from '../../visibility/events/row-visibility.ts'
+import { pointsAtReadableRows } from '../../data/write/relations.ts'
+import { covers, type View, writersOf } from '../../grants/view.ts'
+import { grantsOverAll } from '../../visibility/fields.ts'
+import { grantsOverPast } from '../../visibility/known-rows.ts'
+import { auditSourceOf } from '../records.ts'
 import { type Batch, changedColumns, type ReversedChange } from './order.ts'
 
 const REVERSE = { create: 'delete', update: 'update', delete: 'create' } as const
@@ -36,8 +34,8 @@ export async function authorize(
       : { change, image: images[index]!, grants: matched[index]! },
   )
   // The name of the object would tell where a cascade had reached hidden rows.
-  const inSight = plain.every(({ grants }) => grants.some(({ read }) => read))
-  const refusal = () => forbidden(inSight ? `some of these rows of ${object.name}` : 'some of these rows')
+  const readable = plain.every(({ grants }) => grants.some(({ read }) => read))
+  const refusal = () => forbidden(readable ? `some of these rows of ${object.name}` : 'some of these rows')
   const allowed = plain.every(({ change, image, grants }) =>
     grants.some(
       (grant) => grant.read && writers.includes(grant) && coversReversal(view, grant, change, image),
@@ -45,7 +43,7 @@ export async function authorize(
   )
   if (!allowed) throw refusal()
   if (
-    await pointsInSight(
+    await restoresReadableLinks(
       tx,
       view,
       plain.map(({ change }) => change),
@@ -74,31 +72,21 @@ function linkToCheck({ viewer }: CallTransaction, object: DataObject, field: Fie
  * Like any write, a reverse one cannot point a relation at a row that the subject may not read. A parent among the
  * `deleted` rows may not be back yet, and is judged in its own turn.
  */
-async function pointsInSight(
+async function restoresReadableLinks(
   tx: CallTransaction,
-  { object, profile }: View,
+  view: View,
   changes: readonly RowChange[],
   deleted: readonly RowChange[],
 ) {
+  const { object } = view
   for (const field of object.fields.values()) {
-    const { column, relation } = field
+    const { relation } = field
     if (!relation) continue
     const restored = new Set(changes.flatMap((change) => linkToCheck(tx, object, field, change) ?? []))
     if (restored.size === 0) continue
     for (const { table, before } of deleted)
       if (table === relation.object.table) restored.delete(before![relation.field.column.name] ?? '')
-    const links = [...restored]
-    if (links.length === 0) continue
-    const statement = new SingleStatement(tx.viewer)
-    const unseen = await tx.query(
-      `SELECT 1 FROM unnest(${statement.bind(arrayText(links), 'text[]')}) links (link) WHERE NOT EXISTS (
-         SELECT FROM ${relation.object.table.sql} t
-         WHERE ${linkSql(field, `links.link::${column.type.sql}`, relation.field, `t.${relation.field.column.sql}`)}
-           AND ${readScopeSql(statement, profile.view(relation.object), 't')}) LIMIT 1`,
-      statement.values,
-      { unprepared: true },
-    )
-    if (unseen.length > 0) return false
+    if (!(await pointsAtReadableRows(tx, view, field, restored))) return false
   }
   return true
 }

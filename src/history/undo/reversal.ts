@@ -1,13 +1,15 @@
 import type { RowImage } from '../../audit/event.ts'
 import { groupBy } from '../../catalog/group-by.ts'
 import type { Column, Grant } from '../../catalog/model.ts'
+import { type ChangeTarget, type RowChange, type RowWrite, targetName } from '../../changes/change.ts'
+import { idOf } from '../../changes/decode.ts'
+import { textsOf } from '../../changes/images.ts'
+import { keyColumns, type RowKey, rowKeyIn } from '../../changes/row-key.ts'
 import type { UndoConflict } from '../../contract/audit-api.ts'
-import { idOf, keyColumns, type RowChange, type Target, targetName, textsOf } from '../../changes/images.ts'
+import type { CallTransaction } from '../../data/transaction.ts'
 import { type LockedRow, lockRows } from '../../data/write/locks.ts'
 import { deleteRows, insertRows, miscounted, updateRows } from '../../data/write/row-writes.ts'
-import type { CallTransaction } from '../../data/transaction.ts'
-import { rowIdOf } from '../records.ts'
-import { fieldsShownBy } from '../../visibility/events/row-visibility.ts'
+import { shownFields } from '../../visibility/fields.ts'
 import { Followers } from './followers.ts'
 import { reverseKeyless } from './keyless.ts'
 import { type Batch, byShape, changedColumns } from './order.ts'
@@ -38,7 +40,7 @@ export class Reversal {
   constructor(tx: CallTransaction, changes: readonly RowChange[]) {
     this.#tx = tx
     this.#deleted = changes.filter(({ operation }) => operation === 'delete')
-    this.#followers = new Followers(tx.changes)
+    this.#followers = new Followers(tx.changes.all)
   }
 
   get conflicts(): UndoConflict[] {
@@ -80,7 +82,7 @@ export class Reversal {
   }
 
   /** The rows that have the keys of `images`, by position. */
-  async #lock(target: Target, images: readonly RowImage[]): Promise<Map<number, LockedRow>> {
+  async #lock(target: ChangeTarget, images: readonly RowImage[]): Promise<Map<number, LockedRow>> {
     const key = keyColumns(target)
     const inputs = images.map((image) => ({ key: textsOf(key, image) }))
     const locked = key.length > 0 ? await lockRows(this.#tx, target, inputs, { strength: 'UPDATE' }) : []
@@ -96,7 +98,7 @@ export class Reversal {
   ): void {
     const { object, before, after } = change
     const shown =
-      object && columns && fieldsShownBy(object, grants).filter(({ column }) => columns.includes(column))
+      object && columns && shownFields(object, grants).filter(({ column }) => columns.includes(column))
     this.#conflicts.set(conflictKey(change), {
       object: targetName(change),
       id: object ? idOf(change, (after ?? before)!) : null,
@@ -105,24 +107,24 @@ export class Reversal {
     })
   }
 
-  async #putBack(target: Target, steps: readonly Step[]): Promise<void> {
+  async #putBack(target: ChangeTarget, steps: readonly Step[]): Promise<void> {
     const images = steps.map(({ change }) => change.before!)
     const columns = recordedColumns(target, images[0]!)
-    const values = images.map((image) => textsOf(columns, image))
-    await insertRows(this.#tx, target, { columns, stamps: [] }, values)
+    const inputs = images.map((image) => ({ key: [], values: textsOf(columns, image) }))
+    const inserted = await insertRows(this.#tx, target, { columns, stamps: [] }, inputs)
     if (!target.table.hasTriggers) return
     const wanted = new Map(steps.map(({ change }) => [conflictKey(change), change.before!]))
-    for (const stored of this.#tx.changes.slice(-steps.length)) {
+    for (const stored of inserted) {
       const image = wanted.get(conflictKey(stored))
-      for (const column of image ? differing(columns, image, stored.after!) : []) this.#reset.add(column)
+      for (const column of image ? differing(columns, image, stored.after) : []) this.#reset.add(column)
     }
   }
 
-  async #restoreFields(target: Target, steps: readonly Present[]): Promise<void> {
+  async #restoreFields(target: ChangeTarget, steps: readonly Present[]): Promise<void> {
     const writes = steps.flatMap(({ change, row, grants }) => {
       const changed = changedColumns(change)
       // Someone has already put back what a foreign key set.
-      if (change.cascade && differing(changed, row.image, change.before!).length === 0) return []
+      if (change.cause === 'cascade' && differing(changed, row.image, change.before!).length === 0) return []
       const moved = differing(changed, row.image, change.after!)
       const conflicting = moved.filter((column) => !isStamp(target, column))
       if (conflicting.length > 0) this.#conflict(change, 'changed', conflicting, grants)
@@ -136,14 +138,14 @@ export class Reversal {
         key: textsOf(keyColumns(target), row.image),
         values: textsOf(columns, change.before!),
       }))
-      const earlier = this.#tx.changes.length
+      const earlier = this.#tx.changes.size
       const written = await updateRows(this.#tx, target, { columns, stamps: [] }, inputs)
       if (written.includes(undefined)) throw miscounted(this.#tx, target)
-      this.#refuseToDetach(target, group, this.#tx.changes.slice(earlier).filter(losesLink))
+      this.#refuseToDetach(target, group, this.#tx.changes.all.slice(earlier).filter(losesLink))
     }
   }
 
-  async #remove(target: Target, steps: readonly Present[]): Promise<void> {
+  async #remove(target: ChangeTarget, steps: readonly Present[]): Promise<void> {
     const edited = steps.flatMap((step) => {
       const columns = recordedColumns(target, step.change.after!).filter((column) => !isStamp(target, column))
       const moved = differing(columns, step.row.image, step.change.after!)
@@ -162,7 +164,7 @@ export class Reversal {
     if (untouched.length === 0) return
 
     const { changes } = this.#tx
-    const earlier = changes.length
+    const earlier = changes.size
     await deleteRows(
       this.#tx,
       target,
@@ -171,24 +173,25 @@ export class Reversal {
     this.#refuseToDetach(
       target,
       untouched,
-      changes.slice(earlier).filter(({ cascade }) => cascade),
+      changes.all.slice(earlier).filter(({ cause }) => cause === 'cascade'),
     )
   }
 
   /** Whatever a foreign key has deleted or cut loose was attached since, by someone else. */
-  #refuseToDetach(target: Target, steps: readonly Present[], detached: readonly RowChange[]): void {
+  #refuseToDetach(target: ChangeTarget, steps: readonly Present[], detached: readonly RowChange[]): void {
     if (detached.length === 0) return
     const parents = steps.filter(referencedBy(target, detached))
     for (const { change } of parents.length > 0 ? parents : steps) this.#conflict(change, 'referenced')
   }
 }
 
-function conflictKey(change: RowChange): string {
-  return `${change.table.label} ${rowIdOf(change, (change.after ?? change.before)!)}`
+/** The row as the change left it, which is how an undo finds it. */
+function conflictKey(change: RowWrite): RowKey {
+  return rowKeyIn(change, (change.after ?? change.before)!)
 }
 
 /** Leaves out columns that were added since, which get their defaults. */
-function recordedColumns({ table }: Target, image: RowImage): Column[] {
+function recordedColumns({ table }: ChangeTarget, image: RowImage): Column[] {
   return table.columns.filter(({ name, generated }) => !generated && Object.hasOwn(image, name))
 }
 
@@ -196,17 +199,17 @@ function differing(columns: readonly Column[], one: RowImage, other: RowImage): 
   return columns.filter(({ name }) => one[name] !== other[name])
 }
 
-function isStamp({ object }: Target, column: Column): boolean {
+function isStamp({ object }: ChangeTarget, column: Column): boolean {
   return [...(object?.fields.values() ?? [])].some((field) => field.column === column && field.stamp)
 }
 
 /** Whether an update's cascade cleared the row's link, rather than have it follow. */
-function losesLink({ table, cascade, written }: RowChange): boolean {
+function losesLink({ table, cause, written }: RowChange): boolean {
   const keys = table.references.filter(({ columns }) => columns.some(({ name }) => written.includes(name)))
-  return cascade === true && keys.some(({ onUpdate }) => onUpdate.startsWith('set'))
+  return cause === 'cascade' && keys.some(({ onUpdate }) => onUpdate.startsWith('set'))
 }
 
-function referencedBy({ table }: Target, children: readonly RowChange[]): (step: Present) => boolean {
+function referencedBy({ table }: ChangeTarget, children: readonly RowChange[]): (step: Present) => boolean {
   const links = table.referencedBy.map(({ child, columns, parentColumns }) => {
     const rows = children.filter((change) => change.table === child)
     return {

@@ -3,14 +3,13 @@ import { latestPruning } from '../../audit/maintenance.ts'
 import { selectEvents } from '../../audit/selection.ts'
 import { isRowEvent, readCalls, type Source, type StoredEvent } from '../../audit/stored-event.ts'
 import { groupBy } from '../../catalog/group-by.ts'
-import { EngineError, invalidRequest } from '../../contract/errors.ts'
+import { type RowChange, targetName, targetNamed } from '../../changes/change.ts'
+import { isComplete, omittedColumns, rowChangeOf, withCauses } from '../../changes/events.ts'
 import type { UndoRequest } from '../../contract/audit-api.ts'
-import { type RowChange, targetName } from '../../changes/images.ts'
-import { omittedColumns } from '../../changes/events.ts'
+import { EngineError, invalidRequest } from '../../contract/errors.ts'
 import type { CallTransaction } from '../../data/transaction.ts'
-import { auditSourceOf } from '../../visibility/known-rows.ts'
-import { isComplete, rowChangeOf, targetNamed } from '../records.ts'
 import { judgeRows } from '../../visibility/events/row-visibility.ts'
+import { auditSourceOf } from '../records.ts'
 import { readUndoings } from './undone.ts'
 
 export interface UndoSelection {
@@ -54,7 +53,7 @@ export async function selectCalls(tx: CallTransaction, request: UndoRequest): Pr
   return {
     callIds,
     jobs: checkCalls(events, request.force === true),
-    changes: inOrder.map((event) => reversibleChange(tx, event)),
+    changes: withCauses(inOrder.map((event) => reversibleChange(tx, event))),
   }
 }
 

@@ -1,14 +1,14 @@
 import { IS_ROW_SQL } from '../../audit/classify.ts'
 import type { RowImage } from '../../audit/event.ts'
-import { type Target, targetName } from '../../changes/images.ts'
+import { type ChangeTarget, targetName } from '../../changes/change.ts'
+import { objectIdIn } from '../../changes/row-key.ts'
 import type { CallTransaction } from '../../data/transaction.ts'
 import { arrayText } from '../../db/sql.ts'
-import { rowIdOf } from '../records.ts'
 
 /** The columns that recorded updates of these rows changed without writing them, or that an undo could not put back. */
 export async function setByTriggers(
   tx: CallTransaction,
-  target: Target,
+  target: ChangeTarget,
   images: readonly RowImage[],
 ): Promise<Set<string>> {
   if (images.length === 0 || !target.table.hasTriggers) return new Set()
@@ -22,7 +22,7 @@ export async function setByTriggers(
      WHERE before->name <> after->name
        AND (action = 'update' OR EXISTS (SELECT FROM ${db.table('undone')} WHERE undone_by = events.call_id))
      GROUP BY name HAVING NOT bool_or(action = 'update' AND changes ? name)`,
-    [targetName(target), arrayText(images.map((image) => rowIdOf(target, image) ?? null))],
+    [targetName(target), arrayText(images.map((image) => objectIdIn(target, image) ?? null))],
   )
   return new Set(rows.map(({ name }) => name))
 }

@@ -117,15 +117,14 @@ export const batchRecords = defineBuiltin<{ operations: BatchOperation[] }>({
   async run({ operations }, work) {
     this.checkSize?.(work.call, { operations })
     for (const [index, operation] of operations.entries()) checkOperation(operation, index)
-    const outcomes = await work.access.write(() => runBatch(work.access, operations))
-    work.parts = outcomes
+    const ids = await work.access.write(() => runBatch(work.access, operations))
     const count = (op: Operation) => operations.filter((operation) => operation.op === op).length
     return {
       created: count('create'),
       updated: count('update'),
       deleted: count('delete'),
       ids: operations.map(({ object }, index) =>
-        maskId(work.tx.runtime.catalog, object, outcomes[index]?.id, work.call.mask),
+        maskId(work.tx.runtime.catalog, object, ids[index], work.call.mask),
       ),
     }
   },

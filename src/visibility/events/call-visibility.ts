@@ -1,11 +1,11 @@
-import type { Viewer } from '../../grants/viewer.ts'
 import { withoutValues } from '../../audit/erase.ts'
 import type { CallMeta } from '../../audit/event.ts'
 import type { StoredEvent } from '../../audit/stored-event.ts'
 import type { DataObject } from '../../catalog/model.ts'
+import type { Viewer } from '../../grants/viewer.ts'
 import { isObject } from '../../util/json.ts'
+import { grantsOverAll } from '../fields.ts'
 import type { Shown } from './decode-event.ts'
-import { grantsOverAll } from './row-visibility.ts'
 
 /** What a viewer lacks of the data that a call's arguments may speak of. */
 export interface Blindness {

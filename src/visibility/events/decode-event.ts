@@ -1,10 +1,9 @@
 import type { RowImage } from '../../audit/event.ts'
 import type { StoredEvent } from '../../audit/stored-event.ts'
 import type { Catalog, Column, Field } from '../../catalog/model.ts'
+import { type ChangeTarget, targetNamed } from '../../changes/change.ts'
 import type { AuditEvent } from '../../contract/audit.ts'
 import type { Row } from '../../contract/data.ts'
-import type { Target } from '../../changes/images.ts'
-import { targetNamed } from '../../history/records.ts'
 
 export type Shown = Partial<Pick<AuditEvent, 'object' | 'objectId' | 'changes' | 'before' | 'after' | 'meta'>>
 
@@ -47,7 +46,7 @@ export function decodeEvent(catalog: Catalog, event: StoredEvent): AuditEvent {
 }
 
 /** Fields under their names, then any other recorded column under its own. */
-export function decodeRecorded(target: Target | undefined, image: RowImage): Row {
+export function decodeRecorded(target: ChangeTarget | undefined, image: RowImage): Row {
   const fields = [...(target?.object?.fields.values() ?? [])]
   const others = Object.keys(image)
     .filter((name) => !fields.some((field) => field.column.name === name || field.name === name))

@@ -1,29 +1,19 @@
-import type { Viewer } from '../../grants/viewer.ts'
 import type { RowImage } from '../../audit/event.ts'
 import type { Source, StoredEvent } from '../../audit/stored-event.ts'
 import { groupBy } from '../../catalog/group-by.ts'
-import type { DataObject, Field, Grant } from '../../catalog/model.ts'
-import { targetOf } from '../../changes/images.ts'
-import { decodeRecordedFields, type Shown } from './decode-event.ts'
+import type { DataObject, Grant } from '../../catalog/model.ts'
+import { targetOf } from '../../changes/change.ts'
+import { rowChangeOf } from '../../changes/events.ts'
+import type { Viewer } from '../../grants/viewer.ts'
+import { grantsOverAll, shownFields } from '../fields.ts'
 import { grantsOverPast, lastKnownRows } from '../known-rows.ts'
-import { rowChangeOf } from '../../history/records.ts'
+import { decodeRecordedFields, type Shown } from './decode-event.ts'
 
 /** The grants under which a viewer reads the row of an event, before it and after it. */
-export interface RowSight {
+export interface RowGrants {
   readonly object: DataObject
   readonly before: readonly Grant[]
   readonly after: readonly Grant[]
-}
-
-/** The grants in force that read every row of the viewer's tenant. */
-export function grantsOverAll({ profile }: Viewer, object: DataObject): Grant[] {
-  return profile.view(object)?.grants.filter(({ read }) => read?.kind === 'all') ?? []
-}
-
-export function fieldsShownBy(object: DataObject, grants: readonly Grant[]): Field[] {
-  return [...object.fields.values()].filter(
-    (field) => object.key.includes(field) || grants.some(({ read, fields }) => read && fields.has(field)),
-  )
 }
 
 /**
@@ -35,8 +25,8 @@ export async function judgeRows(
   db: Source,
   viewer: Viewer,
   events: readonly StoredEvent[],
-): Promise<Map<StoredEvent, RowSight>> {
-  const sights = new Map<StoredEvent, RowSight>()
+): Promise<Map<StoredEvent, RowGrants>> {
+  const sights = new Map<StoredEvent, RowGrants>()
   for (const [name, group] of groupBy(events, (event) => event.object ?? '')) {
     const object = viewer.profile.rules.catalog.objects.get(name)
     if (!object || !viewer.profile.view(object)?.readable) continue
@@ -68,11 +58,11 @@ export async function judgeRows(
 }
 
 /** A side of the change that is out of the viewer's scope shrinks to its key. */
-export function showRowEvent(event: StoredEvent, { object, before, after }: RowSight): Shown {
+export function showRowEvent(event: StoredEvent, { object, before, after }: RowGrants): Shown {
   const show = (image: RowImage | null, grants: readonly Grant[]) =>
-    image && decodeRecordedFields(fieldsShownBy(object, grants), image)
+    image && decodeRecordedFields(shownFields(object, grants), image)
   const { omitted, ...meta } = event.meta ?? {}
-  const shownOmitted = fieldsShownBy(object, after)
+  const shownOmitted = shownFields(object, after)
     .map(({ column }) => column.name)
     .filter((name) => Array.isArray(omitted) && omitted.includes(name))
   return {
