@@ -8,9 +8,9 @@ import type { NewEvent } from './event.ts'
 
 export interface AuditLog {
   readonly enabled: boolean
-  /** Inside `tx`, or else durably, in an insert that concurrent callers share. */
+  /** Inserts the events in `tx`. With no `tx`, commits them in one insert with those of concurrent callers. */
   append(events: readonly NewEvent[], tx?: Queryable): Promise<void>
-  /** What appends the events, for a commit to carry. Empty where there is nothing to store. */
+  /** The same insert as data, to be sent with a commit. Empty if there is nothing to store. */
   statements(events: readonly NewEvent[]): Statement[]
 }
 
@@ -126,7 +126,7 @@ export function createAuditLog(db: Database, enabled: boolean): AuditLog {
       return groups.map(() => true)
     } catch (error) {
       const unwritten = sqlErrorOf(error) || (isEngineError(error) && error.code === 'limit.exceeded')
-      // One caller's bad event must not fail the others, so each tries again alone.
+      // One caller's bad event must not fail the others, so each caller retries its own events.
       if (groups.length > 1 && unwritten) return groups.map(() => false)
       throw error
     }

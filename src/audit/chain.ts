@@ -2,12 +2,12 @@ import { createHash } from 'node:crypto'
 import { EngineError } from '../contract/errors.ts'
 import type { Database, Queryable } from '../db/database.ts'
 
-// `record_send` frames each value with its length, and depends on no setting of the session.
+// Rows are hashed with `record_send`, which prefixes each value with its length and ignores session settings.
 
-/** The hash of an event's values. A redaction erases the values and keeps this. */
+/** The hash of an event's values. A redaction erases the values and keeps this hash. */
 export const VALUES_HASH_SQL = 'sha256(record_send(ROW(changes, before, after, meta)))'
 
-/** Aggregates events into a seal's digest. Who did what, when and to which record can never be redacted. */
+/** Aggregates events into a seal's digest. Only the values are hashed apart, so only they can be redacted. */
 export function digestSql(valuesHash = VALUES_HASH_SQL): string {
   const event = `ROW(id, ts, call_id, is_error, actor_type, actor_id, subject_id, tenant_id, run_id,
     action, object, object_id, error_code, ${valuesHash})`
@@ -45,7 +45,7 @@ export function headSql(db: Database): string {
   return `SELECT number, last_id AS "lastId", hash FROM ${db.table('seal_head')}`
 }
 
-/** Waits for whoever else is sealing, redacting or pruning, and keeps them out until `tx` ends. */
+/** Locks the head of the chain until `tx` ends, so that sealing, redacting and pruning never overlap. */
 export async function lockHead(db: Database, tx: Queryable): Promise<Head> {
   const [head] = await tx.query<Head>(`${headSql(db)} FOR UPDATE`)
   if (head) return head

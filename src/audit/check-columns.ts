@@ -3,7 +3,7 @@ import { classify, TYPED_COLUMNS, type TypedColumns } from './classify.ts'
 import { parseObject } from './stored-event.ts'
 
 // A seal's digest does not include the typed columns, so that seals made before they existed still verify.
-// They are protected all the same: each follows from fields that are sealed, and that a redaction keeps.
+// Instead `verify` computes them again from the sealed fields. A redaction keeps every field that this needs.
 
 const EVENTS_PER_READ = 1_000
 

@@ -30,7 +30,10 @@ export function withoutValues({
   }
 }
 
-/** Erases the values of events, keeps their hashes for `verify`, and records that. Gives how many it erased. */
+/**
+ * Erases the values of events, keeps their hashes for `verify`, and records the redaction. Returns the number
+ * erased.
+ */
 export async function eraseEvents(db: Database, tx: Queryable, erasure: Erasure): Promise<number> {
   await lockHead(db, tx)
   for (let start = 0; start < erasure.eventIds.length; start += EVENTS_PER_STEP) {

@@ -3,7 +3,7 @@ import type { JsonObject } from '../contract/json.ts'
 import type { Mask } from '../contract/policy.ts'
 import type { RecordedVerdict } from '../contract/tool.ts'
 
-/** A row as `{ column: text or null }`: the only form that keeps every value. */
+/** A row as `{ column: text or null }`: unlike `to_jsonb(row)`, this keeps every value exactly. */
 export type RowImage = Readonly<Record<string, string | null>>
 
 /** What all events of one call share. */
@@ -21,7 +21,7 @@ export interface CallMeta {
   /** Must be the first key, and no other event's `meta` may start with it: that is how `verify` knows a call. */
   readonly tool: string
   readonly args?: JsonObject
-  /** The subject as it was then, less its id and tenant, so that a backtest can judge the call again. */
+  /** The subject at the time of the call, for backtests. Its id and tenant are in the event's columns. */
   readonly subject?: {
     readonly roles: readonly string[]
     readonly teamId?: string
@@ -32,24 +32,24 @@ export interface CallMeta {
   readonly delegated?: true
   readonly apiKeyId?: string
   readonly clientId?: string
-  /** Plain allows are left out. */
+  /** What the policies decided. A policy that simply allowed the call is left out. */
   readonly verdicts?: readonly RecordedVerdict[]
   /** The merged mask that the caller's result went through. */
   readonly mask?: Mask
   readonly approvalKey?: string
   readonly approvedBy?: string
   readonly dryRun?: true
-  /** The call whose stored result was given again. */
+  /** The earlier call whose stored result this call was given. */
   readonly repeatOf?: string
   readonly undoable?: false
-  /** The names of the jobs that it enqueued. */
+  /** The names of the jobs that the call enqueued. */
   readonly jobs?: readonly string[]
   readonly notes?: JsonObject
-  /** For a flood of refusals: how many this event stands for. */
+  /** How many refusals this event stands for, when `FloodCounter` has merged them. */
   readonly count?: number
 }
 
-/** `meta` of a row's event; null when it has nothing to say. */
+/** `meta` of a row's event; null if neither member applies. */
 export interface RowMeta {
   readonly cascade?: true
   readonly cause?: 'hook'

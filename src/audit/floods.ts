@@ -6,7 +6,10 @@ import { newCallId } from './origin.ts'
 const WINDOW_MS = 10_000
 const STORED_SINGLY = 5
 
-/** Stores the first few refusals of a kind in each window as they are, and the rest as one count. */
+/**
+ * Keeps a flood of refusals from filling the audit. For each actor and error code, the first few refusals in a
+ * window get an event each, and the rest share one event that holds their count.
+ */
 export class FloodCounter {
   readonly #audit: AuditLog
   readonly #log: Log
@@ -20,9 +23,9 @@ export class FloodCounter {
 
   async record(event: NewEvent): Promise<void> {
     const { tenantId, actorId } = event.origin
-    const kind = JSON.stringify([tenantId, actorId, event.errorCode])
-    const flood = this.#floods.get(kind) ?? { first: event, seen: 0 }
-    this.#floods.set(kind, flood)
+    const key = JSON.stringify([tenantId, actorId, event.errorCode])
+    const flood = this.#floods.get(key) ?? { first: event, seen: 0 }
+    this.#floods.set(key, flood)
     this.#timer ??= setTimeout(() => void this.flush(), WINDOW_MS).unref()
     if (++flood.seen <= STORED_SINGLY) await this.#audit.append([event])
   }

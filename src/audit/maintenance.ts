@@ -16,7 +16,7 @@ interface MaintenanceEvent extends Maintenance {
   readonly facts: object
 }
 
-/** Records a change to the audit itself, and gives the event's id. `verify` needs it even with the audit off. */
+/** Records a redaction or a pruning, even with the audit off, because `verify` needs the event. Returns its id. */
 export async function recordMaintenance(
   db: Database,
   tx: Queryable,
@@ -38,15 +38,15 @@ export async function recordMaintenance(
   return row!.id
 }
 
-/** Aggregates the rows of one redaction into the digest that its event states. */
+/** Aggregates the rows of one redaction into the digest that is stored in its `audit.redact` event. */
 export const REDACTION_DIGEST_SQL = `encode(sha256(string_agg(
   int8send(event_id) || original || remainder, '' ORDER BY event_id)), 'hex')`
 
-/** What the event of a pruning states. */
+/** The `meta` of an `audit.prune` event. */
 export interface Pruning {
   readonly before: string
   readonly throughId: string
-  /** What is left of the seal that the pruning cut through. */
+  /** If the pruning deleted only some of a seal's events, the count and digest of the rest. */
   readonly remainder?: Pick<Seal, 'events' | 'digest'> | undefined
 }
 

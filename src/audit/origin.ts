@@ -5,7 +5,7 @@ import type { EventOrigin } from './event.ts'
 let stampedAt = 0
 let stamp = ''
 
-/** A UUID of version 7: its time keeps the audit's index of calls growing at one end. */
+/** A version 7 UUID. It starts with the time, so inserts go to the end of the audit's index on `call_id`. */
 export function newCallId(): string {
   const now = Date.now()
   if (now !== stampedAt) {

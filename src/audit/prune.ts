@@ -9,7 +9,10 @@ import { checkpoint } from './seal.ts'
 import { isoTimeSql, parseTime } from './time.ts'
 import { digestRanges, verify } from './verify.ts'
 
-/** Sealing waits for a step to end. Each step leaves a chain that verifies, so pruning may be interrupted. */
+/**
+ * Pruning runs in steps, because each blocks sealing. The chain verifies after every step, so it is safe to
+ * interrupt.
+ */
 const EVENTS_PER_STEP = 200_000
 
 /** Deletes the events older than a time. Their seals stay, so that earlier checkpoints still verify. */

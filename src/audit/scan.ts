@@ -10,18 +10,18 @@ export interface ScanOptions {
 }
 
 const MAX_BATCH = 1_000
-/** So many ids are cheaper to walk in order than to look up. */
+/** Up to this many ids, reading them in order is cheaper than using the BRIN index. */
 const NEAR_IDS = 5_000n
-/** Below this, the planner walks a window even for a rare value, since it overrates the block-range index's cost. */
+/** In a smaller window the planner avoids the BRIN index even for a rare value, because it overestimates its cost. */
 const MIN_WINDOW_IDS = 200_000n
 const MAX_WINDOWS = 24n
 
 /**
  * The selected events, a batch at a time.
  *
- * Walking the primary key suits a common value, and the block-range index a rare one, but the planner cannot
- * tell which a filter is in each stretch of the audit. So the nearest ids are walked, and the rest are searched
- * a window at a time, which also bounds the cost of a stretch where the value is common.
+ * Reading by primary key is fastest when many events match, and the BRIN index when few do. The planner cannot tell
+ * which holds in a given part of the audit. So the next few thousand ids are read in order, and if that does not
+ * fill a batch, the rest are searched in windows of ids. A window also limits the cost where many events match.
  */
 export async function* scanEvents(
   db: Source,
@@ -44,7 +44,7 @@ export async function* scanEvents(
   let limit = firstBatch
   let near = true
   while (low <= high) {
-    const wanted = selection.direct ? high - low : near ? NEAR_IDS : windowIds
+    const wanted = selection.usesBtree ? high - low : near ? NEAR_IDS : windowIds
     const span = wanted < high - low ? wanted : high - low
     const [from, to] = newest ? [high - span, high] : [low, low + span]
     const events = await readWindow(db, selection, {
@@ -52,7 +52,7 @@ export async function* scanEvents(
       to,
       limit,
       newest,
-      inOrder: selection.direct || near,
+      inOrder: selection.usesBtree || near,
     })
     if (events.length > 0) yield events
     near = events.length === limit
@@ -72,6 +72,7 @@ interface Window {
 async function readWindow(db: Source, selection: Selection, window: Window): Promise<StoredEvent[]> {
   const direction = window.newest ? 'DESC' : 'ASC'
   const { where, prefilter } = selection
+  // Sorting by `id + 0` keeps the planner from reading the primary key in order.
   const selected = `(SELECT * FROM ${db.table('audit')} WHERE id BETWEEN ${window.from} AND ${window.to} AND ${where}) e`
   const rows = await db.query<EventRow>(
     `SELECT ${EVENT_COLUMNS} FROM ${db.table('audit')} WHERE id = ANY (ARRAY(

@@ -7,13 +7,13 @@ import { countCallsSql } from './call-counts.ts'
 import { checkpointText, digestSql, epochMicrosSql, headSql, lockHead, sealHash } from './chain.ts'
 import type { Head, Seal } from './chain.ts'
 
-/** Small enough to name a bad range closely, and to hold the embedded database only briefly. */
+/** Small, so that `verify` reports a narrow range, and sealing blocks the embedded database only briefly. */
 const EVENTS_PER_SEAL = 2_000
 const WRITER_WAIT_MS = 60_000
 
-/** Seals what is open, and gives the head of the chain. */
+/** Seals all unsealed events, and returns the head of the chain. */
 export async function checkpoint(db: Database, { onProgress }: LongWork = {}): Promise<Checkpoint> {
-  const throughId = await settledId(db)
+  const throughId = await sealableId(db)
   let head: Head
   do {
     head = await db.transaction(async (tx) => extendChain(db, tx, await lockHead(db, tx), throughId), {
@@ -30,9 +30,9 @@ export async function checkpoint(db: Database, { onProgress }: LongWork = {}): P
   }
 }
 
-/** One background round. It leaves the work to any other engine that is at it. */
+/** One round of background sealing. It stops if another engine is sealing. */
 export async function sealOpenEvents(db: Database, signal: AbortSignal): Promise<void> {
-  const throughId = await settledId(db, signal)
+  const throughId = await sealableId(db, signal)
   let open = throughId > 0n
   while (open && !signal.aborted) {
     open = await db.transaction(
@@ -46,10 +46,10 @@ export async function sealOpenEvents(db: Database, signal: AbortSignal): Promise
 }
 
 /**
- * The newest unsealed id below which no event can still appear, or 0. Ids are drawn before their transactions
- * commit, but only under a lock on the table: so it is enough to outwait those who hold that lock now.
+ * The newest id that is safe to seal, or 0 if all are sealed. An open transaction may still commit an event with a
+ * lower id than the newest. It holds a lock on the table, so this waits for the current holders of that lock.
  */
-async function settledId(db: Database, signal?: AbortSignal): Promise<bigint> {
+async function sealableId(db: Database, signal?: AbortSignal): Promise<bigint> {
   const [newest] = await db.query<{ id: string }>(
     `SELECT id FROM (SELECT max(id) AS id FROM ${db.table('audit')}) newest
      WHERE id > (SELECT last_id FROM ${db.table('seal_head')})`,
@@ -84,7 +84,7 @@ async function openWriters(db: Database, among: readonly string[] | null): Promi
 /** Adds one seal after `head`, whose lock `tx` holds. */
 async function extendChain(db: Database, tx: Queryable, head: Head, throughId: bigint): Promise<Head> {
   if (BigInt(head.lastId) >= throughId) return head
-  // Statistics lag behind the newest events, and the planner would sort all that are open for each seal.
+  // Statistics lag behind the newest events, so the planner would otherwise sort every unsealed event for each seal.
   await tx.query(
     "SELECT set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true)",
   )
@@ -93,7 +93,7 @@ async function extendChain(db: Database, tx: Queryable, head: Head, throughId: b
        ${epochMicrosSql('now()')} AS "sealedAt"
      FROM (SELECT * FROM ${db.table('audit')} WHERE id > $1 AND id <= $2 ORDER BY id LIMIT ${EVENTS_PER_SEAL}) e`,
     [head.lastId, String(throughId)],
-    // A plan kept from when the table was small would read all of it.
+    // A plan cached when the table was small would read all of it.
     { unprepared: true },
   )
   const seal = { ...range!, number: String(BigInt(head.number) + 1n) }

@@ -6,21 +6,21 @@ import { suggestName } from '../util/suggest-name.ts'
 import { IS_CALL_SQL, IS_ROW_SQL, isRowAction, OUTCOMES } from './classify.ts'
 import { parseEnd, parseTime } from './time.ts'
 
-/** Where the audit holds one record. */
-export interface Trail {
-  /** Each spelling of its key. */
+/** How to find one record's events. */
+export interface RecordLocation {
+  /** Each spelling of the record's key, such as `Bob` and `bob` in `citext`. */
   readonly objectIds: readonly string[]
-  /** The events, filed under a row's old key, that moved it to this one. */
-  readonly arrivals: readonly string[]
+  /** The ids of updates that changed a row's key to this one. Their `object_id` is the old key. */
+  readonly keyChangeIds: readonly string[]
 }
 
 /** A filter whose `objectId` has been looked up. */
 export type EventFilter = {
   readonly [Name in Exclude<keyof AuditFilter, 'objectId'>]?: AuditFilter[Name] | undefined
-} & { readonly objectId?: Trail | undefined }
+} & { readonly objectId?: RecordLocation | undefined }
 
-/** The events that a reader may see at most. */
-export interface Fence {
+/** Limits a search to what a reader may see. Grants then hide more, event by event. */
+export interface ReaderBounds {
   readonly tenantId: string | null
   /** Only this subject's events. */
   readonly subjectId?: string | undefined
@@ -32,8 +32,8 @@ export interface Fence {
 export interface Selection {
   readonly where: string
   readonly values: readonly Text[]
-  /** A B-tree leads straight to these events. */
-  readonly direct: boolean
+  /** Whether a B-tree index finds these events, as it does for a call, a run or a record. */
+  readonly usesBtree: boolean
   /** A further condition on each event `e`, with the items that it adds to the FROM list. */
   readonly prefilter?: { readonly from: readonly string[]; readonly where: string }
 }
@@ -52,7 +52,7 @@ const FILTER_NAMES = [...Object.keys(COLUMNS), 'objectId', 'callId', 'kind', 'fr
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i
 
 /** Checks a caller's filter and turns it into SQL. `from` and `to` are both inclusive. */
-export function selectEvents(filter: EventFilter, fence?: Fence): Selection {
+export function selectEvents(filter: EventFilter, bounds?: ReaderBounds): Selection {
   checkFilter(filter)
   const values: string[] = []
   const bind = (value: string) => `$${values.push(value)}`
@@ -64,35 +64,40 @@ export function selectEvents(filter: EventFilter, fence?: Fence): Selection {
     const value = filter[name as keyof typeof COLUMNS]
     if (value !== undefined) conditions.push(value.includes('\0') ? 'false' : `${column} = ${bind(value)}`)
   }
-  if (filter.objectId) conditions.push(trailSql(filter.objectId, bind))
+  if (filter.objectId) conditions.push(locationSql(filter.objectId, bind))
   if (callId !== undefined) conditions.push(UUID.test(callId) ? `call_id = ${bind(callId)}` : 'false')
   if (from !== undefined) conditions.push(`ts >= ${bind(parseTime(from, 'from'))}`)
   if (to !== undefined) conditions.push(`ts <= ${bind(parseEnd(to))}`)
   if (kind === 'row') conditions.push(IS_ROW_SQL)
   if (kind === 'call') conditions.push(IS_CALL_SQL)
 
-  if (fence) {
-    conditions.push(fence.tenantId === null ? 'tenant_id IS NULL' : `tenant_id = ${bind(fence.tenantId)}`)
-    if (fence.subjectId !== undefined) conditions.push(`subject_id = ${bind(fence.subjectId)}`)
-    if (fence.hiddenObjects?.length) {
-      conditions.push(`NOT (${IS_ROW_SQL} AND object = ANY (${bind(arrayText(fence.hiddenObjects))}))`)
+  if (bounds) {
+    conditions.push(bounds.tenantId === null ? 'tenant_id IS NULL' : `tenant_id = ${bind(bounds.tenantId)}`)
+    if (bounds.subjectId !== undefined) conditions.push(`subject_id = ${bind(bounds.subjectId)}`)
+    if (bounds.hiddenObjects?.length) {
+      conditions.push(`NOT (${IS_ROW_SQL} AND object = ANY (${bind(arrayText(bounds.hiddenObjects))}))`)
     }
   }
   const ofRecord = kind === 'row' && filter.object !== undefined && filter.objectId !== undefined
   return {
     where: conditions.join(' AND ') || 'true',
     values,
-    direct: ofRecord || callId !== undefined || filter.runId !== undefined,
+    usesBtree: ofRecord || callId !== undefined || filter.runId !== undefined,
   }
 }
 
-export function trailSql({ objectIds, arrivals }: Trail, bind: (value: string) => string): string {
+export function locationSql(
+  { objectIds, keyChangeIds }: RecordLocation,
+  bind: (value: string) => string,
+): string {
   const ids = objectIds.filter((objectId) => !objectId.includes('\0'))
-  const filed = ids.length > 0 ? `object_id IN (${ids.map(bind).join(', ')})` : 'false'
-  return arrivals.length > 0 ? `(${filed} OR id = ANY (${bind(arrayText(arrivals))}::bigint[]))` : filed
+  const hasKey = ids.length > 0 ? `object_id IN (${ids.map(bind).join(', ')})` : 'false'
+  return keyChangeIds.length > 0
+    ? `(${hasKey} OR id = ANY (${bind(arrayText(keyChangeIds))}::bigint[]))`
+    : hasKey
 }
 
-/** A record's events are its row events, unless the filter asks for something that only others have. */
+/** A filter by record means its row events, unless it also has a tool, an outcome or another action. */
 function impliedKind({ objectId, tool, outcome, action }: EventFilter): 'row' | undefined {
   const rowAction = action === undefined || isRowAction(action)
   return objectId !== undefined && tool === undefined && outcome === undefined && rowAction

@@ -3,7 +3,7 @@ import type { AuditStats, Outcome, SealStatus, StatsQuery } from '../contract/au
 import { type CallFilter, facetOf } from './call-counts.ts'
 import { checkpointText } from './chain.ts'
 import { selectEvents } from './selection.ts'
-import type { Fence } from './selection.ts'
+import type { ReaderBounds } from './selection.ts'
 import type { Source } from './stored-event.ts'
 import { isoTimeSql, parseEnd, parseTime } from './time.ts'
 
@@ -14,7 +14,7 @@ const DEFAULT_BUCKETS = 60
 const MAX_BUCKETS = 2_000
 
 /** Counts calls by time and outcome. The range is widened to whole minutes. */
-export async function callStats(db: Source, query: StatsQuery, fence?: Fence): Promise<AuditStats> {
+export async function callStats(db: Source, query: StatsQuery, bounds?: ReaderBounds): Promise<AuditStats> {
   const { from, to, bucketMs: askedBucketMs, ...filter } = query
   const toMs = to === undefined ? Date.now() : Date.parse(parseEnd(to))
   const fromMs = from === undefined ? toMs - DAY_MS : Date.parse(parseTime(from, 'from'))
@@ -39,7 +39,7 @@ export async function callStats(db: Source, query: StatsQuery, fence?: Fence): P
     ...noCalls(),
   }))
   const minutes = { first: Math.floor(fromMs / MINUTE_MS), last: Math.floor(toMs / MINUTE_MS) }
-  for (const { bucket, outcome, calls } of await countCalls(db, { filter, minutes, bucketMs, fence })) {
+  for (const { bucket, outcome, calls } of await countCalls(db, { filter, minutes, bucketMs, bounds })) {
     buckets[Number(bucket) - first]![outcome] += Number(calls)
     totals[outcome] += Number(calls)
   }
@@ -55,12 +55,12 @@ interface Counting {
   readonly filter: CallFilter
   readonly minutes: { readonly first: number; readonly last: number }
   readonly bucketMs: number
-  readonly fence: Fence | undefined
+  readonly bounds: ReaderBounds | undefined
 }
 
-async function countCalls(db: Source, { filter, minutes, bucketMs, fence }: Counting) {
+async function countCalls(db: Source, { filter, minutes, bucketMs, bounds }: Counting) {
   const { actor, subject, tool } = filter
-  const selection = selectEvents({ actor, subject, tool, kind: 'call' }, fence)
+  const selection = selectEvents({ actor, subject, tool, kind: 'call' }, bounds)
   const within = (time: string) =>
     `${time} >= to_timestamp(${minutes.first * 60}) AND ${time} < to_timestamp(${(minutes.last + 1) * 60})`
   const bucket = (time: string) => `floor(date_part('epoch', ${time}) / ${bucketMs / 1000})::bigint AS bucket`
@@ -69,12 +69,12 @@ async function countCalls(db: Source, { filter, minutes, bucketMs, fence }: Coun
   const ofEvents = `SELECT ${bucket('ts')}, outcome, count(*) AS calls
     FROM ${db.table('audit')} WHERE ${within('ts')} AND ${selection.where}`
 
-  const facet = facetOf({ actor, subject, tool }, { subject: fence?.subjectId })
+  const facet = facetOf({ actor, subject, tool }, { subject: bounds?.subjectId })
   if (facet === undefined) return count(`${ofEvents} GROUP BY 1, 2`, selection.values)
-  // The sealer has counted what it sealed.
+  // Sealed calls are already in `call_counts`, so only unsealed events are read.
   const values = [...selection.values]
   const counted = [within('minute'), `facet = $${values.push(facet)}`]
-  if (fence) counted.push(`tenant_id = $${values.push(fence.tenantId ?? '')}`)
+  if (bounds) counted.push(`tenant_id = $${values.push(bounds.tenantId ?? '')}`)
   return count(
     `${ofEvents} AND id > (SELECT last_id FROM ${db.table('seal_head')})
        AND id <= (SELECT max(id) FROM ${db.table('audit')}) GROUP BY 1, 2

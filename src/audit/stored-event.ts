@@ -10,7 +10,7 @@ import { isoTimeSql } from './time.ts'
 /** Where the audit is read: the database, or a call's own transaction. */
 export type Source = Pick<Database, 'query' | 'table'>
 
-/** An event as the table holds it: nothing decoded by type, and nothing hidden. */
+/** An event as the table holds it: its values are still text, and no grant or mask has been applied. */
 export interface StoredEvent {
   readonly id: string
   readonly ts: string

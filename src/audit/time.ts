@@ -3,7 +3,7 @@ import { EngineError } from '../contract/errors.ts'
 const ISO_TIME =
   /^(?!0000)(\d{4}-\d\d-\d\d)(?:[T ]([01]\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:\.(\d{1,9}))?)?(Z|[+-](?:0\d|1[0-4])(?::?[0-5]\d)?)?)?$/i
 
-/** A caller's time in the form of an event's `ts`, microseconds kept. One with no offset is in UTC. */
+/** Converts a caller's time to the format of an event's `ts`, keeping microseconds. No offset means UTC. */
 export function parseTime(value: unknown, name: string): string {
   const text = value instanceof Date || typeof value === 'number' ? new Date(value).toJSON() : value
   const [, day, hour = '00', minute = '00', second = '00', fraction = '', zone = 'Z'] =
@@ -26,7 +26,7 @@ export function parseEnd(value: unknown): string {
   return parseTime(wholeDay ? `${value}T23:59:59.999999` : value, 'to')
 }
 
-/** Times in this form sort as text. */
+/** Formats a time as ISO 8601 in UTC, so that times can be compared as text. */
 export function isoTimeSql(time: string): string {
   return `to_char(${time} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')`
 }

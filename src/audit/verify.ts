@@ -19,7 +19,7 @@ interface IdRange {
   readonly lastId: bigint
 }
 
-/** Checks the chain and every sealed event, in one snapshot, and names the first range that is not as sealed. */
+/** Checks the chain and every sealed event, in one snapshot, and reports the first range that was altered. */
 export async function verify(db: Database, options: VerifyOptions = {}): Promise<Verification> {
   const kept = options.checkpoint === undefined ? undefined : parseCheckpoint(options.checkpoint)
   return db.transaction(
@@ -57,7 +57,9 @@ export async function verify(db: Database, options: VerifyOptions = {}): Promise
       }
 
       const problem =
-        (await strayProblem(db, tx, prunedId)) ?? (await walkChain()) ?? (await redactionProblem(db, tx))
+        (await beforeChainProblem(db, tx, prunedId)) ??
+        (await walkChain()) ??
+        (await redactionProblem(db, tx))
       const [counts] = await tx.query<{ redacted: string; unsealed: string }>(
         `SELECT (SELECT count(*) FROM ${db.table('redactions')} WHERE event_id > $1) AS redacted,
            (SELECT count(*) FROM ${db.table('audit')} WHERE id > $2) AS unsealed`,
@@ -98,10 +100,10 @@ function readSeals(db: Database, tx: Queryable, afterNumber: string): Promise<St
   )
 }
 
-/** The digest of each range of events as it was before any redaction, so far as the redactions hold up. */
+/** The digest of each range of events. A redacted event counts with the hash that its values had before. */
 export function digestRanges(db: Database, tx: Queryable, ranges: readonly IdRange[]): Promise<Digest[]> {
   const within = (id: string) => `${id} > range.after_id AND ${id} <= range.last_id`
-  // A redaction may erase values, but never put others in their place.
+  // The earlier hash is used only if the event is as the redaction left it, so that no new values can be put in.
   const originalHash = `CASE WHEN remainder = ${VALUES_HASH_SQL} AND num_nonnulls(changes, before, after) = 0
     THEN original ELSE ${VALUES_HASH_SQL} END`
   const result = (digest: string) => `ARRAY[count(*)::text, ${digest}]`
@@ -170,8 +172,12 @@ function endProblem(last: Head, head: Head | undefined, kept?: KeptCheckpoint): 
   )
 }
 
-/** Events that were put in front of the first sealed one. */
-async function strayProblem(db: Database, tx: Queryable, prunedId: bigint): Promise<Tampering | undefined> {
+/** Finds an event inserted with an id below the first sealed range, where no digest would cover it. */
+async function beforeChainProblem(
+  db: Database,
+  tx: Queryable,
+  prunedId: bigint,
+): Promise<Tampering | undefined> {
   const [oldest] = await tx.query<{ id: string }>(`SELECT id FROM ${db.table('audit')} ORDER BY id LIMIT 1`)
   if (!oldest || BigInt(oldest.id) > prunedId) return undefined
   const range = { afterId: BigInt(oldest.id) - 1n, lastId: prunedId }

@@ -28,7 +28,7 @@ type InCallOptions = ReadOptions & { readonly db?: Queryable }
 
 const UNDO_NAMES: Readonly<Record<string, string>> = { callId: 'call_id', runId: 'run_id', dryRun: 'dry_run' }
 
-/** Other names go to the tool as they are, so that a misspelt `dryRun` is refused and not taken for a real undo. */
+/** Unknown names are passed on, so that the tool refuses a misspelt `dryRun` instead of running a real undo. */
 function undoArguments(request: Parameters<AuditApi['undo']>[0]): JsonObject {
   const given = Object.entries(typeof request === 'string' ? { callId: request } : (request ?? {}))
   return Object.fromEntries(
@@ -41,7 +41,7 @@ function undoArguments(request: Parameters<AuditApi['undo']>[0]): JsonObject {
   )
 }
 
-/** `engine.audit`. What few engines ever use is imported at first use. */
+/** `engine.audit`. Rarely used operations are imported on first use. */
 export function createAuditApi(
   dependencies: AuditDependencies,
 ): AuditApi & { query(query: AuditQuery | undefined, options: InCallOptions): Promise<AuditPage> } {

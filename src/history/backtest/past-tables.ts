@@ -5,7 +5,7 @@ import { keyPartsSql, rowKeySql, sameKeySql } from '../../changes/row-key-sql.ts
 import { keyColumns } from '../../changes/row-key.ts'
 import type { Database, Queryable, Text } from '../../db/database.ts'
 import { arrayText, quoteText } from '../../db/sql.ts'
-import { newKeySql } from '../query/trail.ts'
+import { newKeySql } from '../query/locate-record.ts'
 import { recordedNames } from '../records.ts'
 
 /** The rows of one table that have changed since a point in the audit, as they were there. */

@@ -4,7 +4,7 @@ import type { Database, Queryable, Text } from '../../db/database.ts'
 import { arrayText } from '../../db/sql.ts'
 import { jsonResult } from '../../util/tool-result.ts'
 
-export interface CallPlace {
+export interface CallRef {
   readonly callId: string
   readonly runId: Text
   readonly tenantId: Text
@@ -12,20 +12,20 @@ export interface CallPlace {
 
 export const redactedResult = () => jsonResult({ redacted: true })
 
-/** Erases what calls have left outside the audit and the approvals. */
-export async function eraseLeftovers(
+/** Erases the calls' stored idempotent results, their abandoned jobs and the text of their agent runs. */
+export async function eraseRelated(
   db: Database,
   tx: Queryable,
-  calls: readonly CallPlace[],
+  calls: readonly CallRef[],
 ): Promise<Omit<Redaction, 'callId' | 'events' | 'approvals'>> {
   const callIds = arrayText([...new Set(calls.map(({ callId }) => callId))])
-  // The key stays taken: a repeat must not run the call again.
+  // The idempotency key is kept, so that a repeat does not run the call again.
   const results = await tx.query(
     `UPDATE ${db.table('idempotency')} SET result = $2::text::json
      WHERE call_id = ANY ($1::uuid[]) AND result::text <> $2::text RETURNING 1`,
     [callIds, JSON.stringify(redactedResult())],
   )
-  // A job that is still due was promised to run, perhaps to erase this record elsewhere. Its row goes when it has.
+  // A job that is still due must run: it may be what erases this record elsewhere. It is deleted once it has run.
   const ofCalls = `substring(origin::text FROM '"callId":"([0-9a-f-]+)"') = ANY ($1::text[])`
   const jobs = await tx.query(
     `DELETE FROM ${db.table('outbox')} WHERE run_at IS NULL AND ${ofCalls} RETURNING 1`,
@@ -34,14 +34,14 @@ export async function eraseLeftovers(
   const due = await tx.query(`SELECT 1 FROM ${db.table('outbox')} WHERE ${ofCalls}`, [callIds])
   return {
     storedResults: results.length,
-    agentRuns: await eraseRunWords(db, tx, calls),
+    agentRuns: await eraseRunText(db, tx, calls),
     abandonedJobs: jobs.length,
     jobsStillDue: due.length,
   }
 }
 
-/** A run keeps its graph, and loses its goal and all that the model said. Gives how many runs had such words. */
-async function eraseRunWords(db: Database, tx: Queryable, calls: readonly CallPlace[]): Promise<number> {
+/** Erases each run's goal and the model's text, and keeps its graph. Returns how many runs had any. */
+async function eraseRunText(db: Database, tx: Queryable, calls: readonly CallRef[]): Promise<number> {
   const inRuns = calls.filter(({ runId }) => runId !== null)
   const runs = await tx.query<{ runId: string; goal: Text }>(
     `SELECT run_id AS "runId", goal FROM ${db.table('agent_runs')}
@@ -49,7 +49,7 @@ async function eraseRunWords(db: Database, tx: Queryable, calls: readonly CallPl
     [arrayText(inRuns.map(({ runId }) => runId)), arrayText(inRuns.map(({ tenantId }) => tenantId ?? ''))],
   )
   const runIds = arrayText(runs.map(({ runId }) => runId))
-  // Rewritten here, since JSON operators fail on words that hold \u0000.
+  // Nodes are edited here and not in SQL, because JSON operators fail on text that holds \u0000.
   const nodes = await tx.query<{ runId: string; position: string; node: string }>(
     `SELECT run_id AS "runId", position, node FROM ${db.table('agent_nodes')}
      WHERE run_id = ANY ($1::text[]) AND strpos(node::text, '"text":') > 0`,

@@ -5,7 +5,7 @@ import { IS_ROW_SQL } from '../../audit/classify.ts'
 import { eraseEvents } from '../../audit/erase.ts'
 import { newCallId } from '../../audit/origin.ts'
 import { checkpoint } from '../../audit/seal.ts'
-import { type Trail, trailSql } from '../../audit/selection.ts'
+import { type RecordLocation, locationSql } from '../../audit/selection.ts'
 import { groupBy } from '../../catalog/group-by.ts'
 import type { Catalog } from '../../catalog/model.ts'
 import { type ChangeTarget, targetName } from '../../changes/change.ts'
@@ -15,21 +15,21 @@ import type { Maintenance, Redaction } from '../../contract/audit-api.ts'
 import type { DataRuntime } from '../../data/transaction.ts'
 import type { Database } from '../../db/database.ts'
 import { arrayText } from '../../db/sql.ts'
-import { trailOf } from '../query/trail.ts'
+import { locateRecord } from '../query/locate-record.ts'
 import { objectIdFor, recordedNames } from '../records.ts'
-import { type CallPlace, eraseLeftovers, redactedResult } from './erase-related.ts'
+import { type CallRef, eraseRelated, redactedResult } from './erase-related.ts'
 
 const LONG_WORK = { isolation: 'read committed', unlimited: true } as const
 
-interface Trace extends CallPlace {
+interface RelatedEvent extends CallRef {
   readonly id: string
-  /** What a row event is filed under; null for any other. */
+  /** The record of a row event; null for other events. */
   readonly object: string | null
   readonly objectId: string | null
   readonly approvalKey: string | null
 }
 
-/** Erases one record's values from the audit, and from what else is kept of its calls. It may be repeated. */
+/** Erases one record's values from the audit, from approvals, and from what else its calls stored. Safe to repeat. */
 export async function redact(
   { db, catalog, settings }: Pick<DataRuntime, 'db' | 'catalog' | 'settings'>,
   target: ChangeTarget,
@@ -38,43 +38,44 @@ export async function redact(
 ): Promise<Redaction> {
   const objectId = await objectIdFor(db, target, id)
   const backend = settings.approvals.backend ?? postgresApprovals(db)
-  // Only what is sealed is erased, so that the sealer never has to allow for a redaction.
+  // Seal first and erase only sealed events, so that the sealer never meets a redacted event.
   const { lastEventId } = await checkpoint(db)
-  const trail = await db.transaction(
-    (tx) => trailOf({ table: db.table, query: tx.query.bind(tx) }, catalog, target, objectId, true),
+  const location = await db.transaction(
+    (tx) => locateRecord({ table: db.table, query: tx.query.bind(tx) }, catalog, target, objectId, true),
     LONG_WORK,
   )
-  const record = { names: recordedNames(catalog, target), trail, lastEventId }
+  const record = { names: recordedNames(catalog, target), location, lastEventId }
 
-  const own = await findTraces(db, record, [])
+  const own = await findRelatedEvents(db, record, [])
   const keys = new Set(own.flatMap(({ approvalKey }) => approvalKey ?? []))
   const entries = await findEntries(
     backend,
-    (entry) => keys.has(entry.approvalKey) || concerns(catalog, target, trail, entry),
+    (entry) => keys.has(entry.approvalKey) || previewsRecord(catalog, target, location, entry),
   )
   for (const { approvalKey } of entries) keys.add(approvalKey)
-  const traces = keys.size > 0 ? await findTraces(db, record, [...keys]) : own
+  const related = keys.size > 0 ? await findRelatedEvents(db, record, [...keys]) : own
 
   const callId = newCallId()
   const erased = await db.transaction(async (tx) => {
-    // `verify` lets a redaction erase the row events of one name and id, so each other one gets its own.
+    // `verify` lets one redaction cover the row events of one object name and id. A record that was stored under
+    // other names or spellings of its key needs a redaction for each.
     const asked = JSON.stringify([targetName(target), objectId])
-    const filed = groupBy(traces, (trace) =>
-      trace.object ? JSON.stringify([trace.object, trace.objectId]) : asked,
+    const byRecord = groupBy(related, (event) =>
+      event.object ? JSON.stringify([event.object, event.objectId]) : asked,
     )
     let events = 0
-    for (const place of new Set([asked, ...filed.keys()])) {
-      const [object, filedId] = JSON.parse(place) as [string, string]
+    for (const stored of new Set([asked, ...byRecord.keys()])) {
+      const [object, storedId] = JSON.parse(stored) as [string, string]
       events += await eraseEvents(db, tx, {
         ...options,
-        callId: place === asked ? callId : newCallId(),
+        callId: stored === asked ? callId : newCallId(),
         object,
-        objectId: filedId,
+        objectId: storedId,
         tenantId: own[0]?.tenantId ?? null,
-        eventIds: filed.get(place)?.map((trace) => trace.id) ?? [],
+        eventIds: byRecord.get(stored)?.map((event) => event.id) ?? [],
       })
     }
-    return { events, ...(await eraseLeftovers(db, tx, traces)) }
+    return { events, ...(await eraseRelated(db, tx, related)) }
   }, LONG_WORK)
   let approvals = 0
   for (const entry of entries) if (await eraseEntry(backend, entry)) approvals += 1
@@ -82,17 +83,24 @@ export async function redact(
   return { callId, ...erased, approvals }
 }
 
-/** The record's row events, and all other events of the calls that touched it or are under one of its approvals. */
-function findTraces(
+/**
+ * The record's row events, the other events of calls that touched it, their repeats, and the events of
+ * `approvalKeys`.
+ */
+function findRelatedEvents(
   db: Database,
-  { names, trail, lastEventId }: { names: readonly string[]; trail: Trail; lastEventId: string },
+  {
+    names,
+    location,
+    lastEventId,
+  }: { names: readonly string[]; location: RecordLocation; lastEventId: string },
   approvalKeys: readonly string[],
-): Promise<Trace[]> {
+): Promise<RelatedEvent[]> {
   const values = [arrayText(names), lastEventId, arrayText(approvalKeys)]
-  const ofRecord = `object = ANY ($1::text[]) AND ${trailSql(trail, (value) => `$${values.push(value)}`)}`
+  const ofRecord = `object = ANY ($1::text[]) AND ${locationSql(location, (value) => `$${values.push(value)}`)}`
   return db.transaction(
     (tx) =>
-      tx.query<Trace>(
+      tx.query<RelatedEvent>(
         `WITH touched AS (SELECT call_id FROM ${db.table('audit')} WHERE ${ofRecord})
          SELECT id, CASE WHEN ${IS_ROW_SQL} THEN object END AS object, CASE WHEN ${IS_ROW_SQL} THEN object_id END AS "objectId",
            call_id AS "callId", run_id AS "runId", tenant_id AS "tenantId", approval_key AS "approvalKey"
@@ -120,10 +128,10 @@ async function findEntries(backend: ApprovalsBackend, test: (entry: ApprovalReco
   return entries
 }
 
-function concerns(
+function previewsRecord(
   catalog: Catalog,
   target: ChangeTarget,
-  { objectIds }: Trail,
+  { objectIds }: RecordLocation,
   entry: ApprovalRecord,
 ): boolean {
   const { preview } = evidenceOf(entry)
@@ -134,7 +142,7 @@ function concerns(
   )
 }
 
-/** A request that is still open expires, since nobody can see any longer what it would do. */
+/** Erases an approval's values. An open request expires, since an approver could no longer see what it would do. */
 async function eraseEntry(backend: ApprovalsBackend, found: ApprovalRecord): Promise<boolean> {
   let entry: ApprovalRecord | undefined = found
   while (entry && !entry.evidence.redacted) {

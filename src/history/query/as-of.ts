@@ -1,7 +1,7 @@
 import { IS_ROW_SQL } from '../../audit/classify.ts'
 import type { RowImage } from '../../audit/event.ts'
 import { latestPruning } from '../../audit/maintenance.ts'
-import { trailSql } from '../../audit/selection.ts'
+import { locationSql } from '../../audit/selection.ts'
 import { EVENT_COLUMNS, type EventRow, parseEvent, type Source } from '../../audit/stored-event.ts'
 import type { Catalog, DataObject } from '../../catalog/model.ts'
 import { targetOf } from '../../changes/change.ts'
@@ -11,9 +11,12 @@ import { EngineError } from '../../contract/errors.ts'
 import { arrayText } from '../../db/sql.ts'
 import { currentRows } from '../../visibility/known-rows.ts'
 import { recordedNames } from '../records.ts'
-import { trailOf } from './trail.ts'
+import { locateRecord } from './locate-record.ts'
 
-/** A row as the last change up to `time` left it, or as the next one found it, or else as it is now. */
+/**
+ * A row at `time`: the `after` of its last change by then, or the `before` of its next change, or else the row as it
+ * is now. Null if the row did not exist, and undefined if its values were not recorded.
+ */
 export async function imageAsOf(
   db: Source,
   catalog: Catalog,
@@ -27,13 +30,13 @@ export async function imageAsOf(
       hint: 'Ask for a later time.',
     })
   }
-  // Read first: if the row changes meanwhile, its event is found below.
+  // Read the current row first. If it changes meanwhile, the queries below find that change's event.
   const current = (await currentRows(db, object, [objectId])).get(objectId)
   const target = targetOf(object)
-  const trail = await trailOf(db, catalog, target, objectId)
+  const location = await locateRecord(db, catalog, target, objectId)
   const nearest = async (comparison: string, direction: string) => {
     const values = [arrayText(recordedNames(catalog, target)), time]
-    const ofRecord = trailSql(trail, (value) => `$${values.push(value)}`)
+    const ofRecord = locationSql(location, (value) => `$${values.push(value)}`)
     const [row] = await db.query<EventRow>(
       `SELECT ${EVENT_COLUMNS} FROM unnest($1::text[]) name, LATERAL (
          SELECT * FROM ${db.table('audit')} WHERE object = name AND ${ofRecord} AND ${IS_ROW_SQL}
@@ -43,10 +46,10 @@ export async function imageAsOf(
     )
     if (!row) return undefined
     const change = rowChangeOf(target, parseEvent(row))
-    const left = movesKey(change) && !trail.arrivals.includes(row.id)
+    const left = movesKey(change) && !location.keyChangeIds.includes(row.id)
     return {
       before:
-        change.operation === 'create' || !trail.objectIds.includes(row.objectId!)
+        change.operation === 'create' || !location.objectIds.includes(row.objectId!)
           ? null
           : (change.before ?? undefined),
       after: change.operation === 'delete' || left ? null : (change.after ?? undefined),

@@ -1,5 +1,5 @@
 import { scanEvents, type ScanOptions } from '../../audit/scan.ts'
-import { type EventFilter, type Fence, selectEvents, type Selection } from '../../audit/selection.ts'
+import { type EventFilter, type ReaderBounds, selectEvents, type Selection } from '../../audit/selection.ts'
 import { callStats, sealStatus } from '../../audit/stats.ts'
 import type { Source } from '../../audit/stored-event.ts'
 import { parseTime } from '../../audit/time.ts'
@@ -19,16 +19,16 @@ import { currentRows, grantsOverPast } from '../../visibility/known-rows.ts'
 import { objectIdFor, requireReplay } from '../records.ts'
 import { readUndoings } from '../undo/undone.ts'
 import { imageAsOf } from './as-of.ts'
-import { trailOf } from './trail.ts'
+import { locateRecord } from './locate-record.ts'
 import { visibleEvents } from './visible-events.ts'
 
-/** The audit as `viewer` may read it or, with none, all of it. */
+/** Reads the audit under the grants of `viewer`. With no viewer, as for a host, it shows everything. */
 export class AuditLogReader implements AuditReader {
   readonly #db: Source
   readonly #catalog: Catalog
   readonly #settings: Settings
   readonly #viewer: Viewer | undefined
-  readonly #fence: Fence | undefined
+  readonly #bounds: ReaderBounds | undefined
 
   constructor(
     { db, catalog, settings }: { db: Source; catalog: Catalog; settings: Settings },
@@ -38,7 +38,7 @@ export class AuditLogReader implements AuditReader {
     this.#catalog = catalog
     this.#settings = settings
     this.#viewer = viewer
-    this.#fence = viewer && {
+    this.#bounds = viewer && {
       tenantId: viewer.subject.tenantId ?? null,
       subjectId: hasAnyRole(viewer.subject, settings.audit.readerRoles) ? undefined : viewer.subject.id,
       hiddenObjects: [...catalog.objects.values()]
@@ -56,13 +56,13 @@ export class AuditLogReader implements AuditReader {
       )
     }
     const filter = await this.eventFilter(given)
-    // What is withheld from an event must not select it either.
+    // An event whose object or id is hidden from the reader must not match a filter on it, which would reveal it.
     const stillMatches = ({ object, objectId }: AuditEvent) =>
       (filter.object === undefined || object !== null) && (filter.objectId === undefined || objectId !== null)
     const deadline = Date.now() + this.#settings.limits.callTimeoutMs
     const found: AuditEvent[] = []
     const scan = { order: 'newest', pastId: cursor, firstBatch: size + 1 } as const
-    for await (const shown of this.#scan(selectEvents(filter, this.#fence), scan)) {
+    for await (const shown of this.#scan(selectEvents(filter, this.#bounds), scan)) {
       found.push(...shown.filter(stillMatches))
       if (found.length > size) break
       if (Date.now() < deadline) continue
@@ -82,7 +82,7 @@ export class AuditLogReader implements AuditReader {
 
   async asOf(name: string, id: RecordId, at: string | Date): Promise<Row | null> {
     requireReplay({ settings: this.#settings })
-    if (this.#fence?.subjectId !== undefined) {
+    if (this.#bounds?.subjectId !== undefined) {
       throw new EngineError('auth.forbidden', {
         message:
           "A record's past holds other people's changes, so it needs one of subsystems.audit.readerRoles.",
@@ -108,14 +108,14 @@ export class AuditLogReader implements AuditReader {
   }
 
   stats(query: StatsQuery = {}) {
-    return callStats(this.#db, query, this.#fence)
+    return callStats(this.#db, query, this.#bounds)
   }
 
   sealStatus() {
     return sealStatus(this.#db)
   }
 
-  /** An object that the reader knows of or, for a host, also a table that cascades reach. */
+  /** Looks up an object that the reader may see. A host may also name a table that only cascades reach. */
   target(name: string): ChangeTarget {
     if (this.#viewer) return targetOf(viewNamed(this.#viewer, name).object)
     const target = targetNamed(this.#catalog, name)
@@ -132,7 +132,10 @@ export class AuditLogReader implements AuditReader {
     const known = !this.#viewer || (target?.object && this.#reads(target.object))
     const keyed = known ? target : undefined
     const id = await objectIdFor(this.#db, keyed, objectId)
-    return { ...filter, objectId: await trailOf(this.#db, this.#catalog, keyed, id, filter.kind === 'call') }
+    return {
+      ...filter,
+      objectId: await locateRecord(this.#db, this.#catalog, keyed, id, filter.kind === 'call'),
+    }
   }
 
   async *#scan(selection: Selection, scan: ScanOptions): AsyncGenerator<AuditEvent[]> {

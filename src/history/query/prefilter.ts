@@ -12,7 +12,7 @@ import type { View } from '../../grants/view.ts'
 import type { Viewer } from '../../grants/viewer.ts'
 
 /**
- * Has the database drop the row events of `views` that are surely out of the viewer's scope. This only saves
+ * Adds SQL that skips the row events of `views` that are certainly out of the viewer's scope. This only saves
  * work: `judgeRows` still decides on each event that is left.
  */
 export function prefilter(viewer: Viewer, selection: Selection, views: readonly View[]): Selection {
@@ -27,11 +27,11 @@ export function prefilter(viewer: Viewer, selection: Selection, views: readonly 
   return { ...selection, prefilter: { from, where }, values: statement.values }
 }
 
-/** Adds the event's snapshots to `from` as rows. The planner flattens those, where a subquery would run for each event. */
+/** Adds the event's snapshots to `from` as rows. The planner inlines those, but would run a subquery for each event. */
 function mayShowSql(statement: SingleStatement, view: View, from: string[]): string {
   const { table } = view.object
   const mayRead = (row: string) =>
-    `((${readScopeSql(statement, view, row)}) OR ${lostParentSql(statement, view, row)})`
+    `((${readScopeSql(statement, view, row)}) OR ${deletedParentSql(statement, view, row)})`
   const inSnapshot = ['e.before', 'coalesce(e.after, e.changes)'].map((image) => {
     const row = statement.alias()
     const columns = table.columns.map(
@@ -47,8 +47,11 @@ function mayShowSql(statement: SingleStatement, view: View, from: string[]): str
     ELSE NOT ${outOfScopeNow} END`
 }
 
-/** Whether a `via` may lead to a deleted row, which only the audit still knows. */
-function lostParentSql(
+/**
+ * Whether a `via` scope leads to a deleted parent. SQL cannot judge that, since only the audit has the parent's
+ * values.
+ */
+function deletedParentSql(
   statement: SingleStatement,
   view: View,
   alias: string,
@@ -63,7 +66,7 @@ function lostParentSql(
     const [link, to] = [`${alias}.${read.field.column.sql}`, statement.alias()]
     return `(${link} IS NOT NULL AND NOT EXISTS (SELECT FROM ${object.table.sql} ${to}
       WHERE ${linkSql(read.field, link, field, `${to}.${field.column.sql}`)}
-        AND NOT ${lostParentSql(statement, parent, to, [...path, view])}))`
+        AND NOT ${deletedParentSql(statement, parent, to, [...path, view])}))`
   })
   return `(${anyOf(links)})`
 }

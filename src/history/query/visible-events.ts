@@ -8,8 +8,8 @@ import { prefilter } from './prefilter.ts'
 import { showEvents } from '../../visibility/events/show-events.ts'
 
 /**
- * The selected events as a viewer sees them, a batch at a time. An object is prefiltered once some of its events
- * have proved out of scope, so that the statement does not grow with the catalog.
+ * The selected events as a viewer sees them, a batch at a time. An object is added to the SQL prefilter only
+ * after one of its events has been hidden, so that the statement does not grow with the catalog.
  */
 export async function* visibleEvents(
   db: Source,

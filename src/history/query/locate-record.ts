@@ -1,5 +1,5 @@
 import { IS_ROW_SQL } from '../../audit/classify.ts'
-import type { Trail } from '../../audit/selection.ts'
+import type { RecordLocation } from '../../audit/selection.ts'
 import type { Source } from '../../audit/stored-event.ts'
 import type { Catalog, Column, Table, ValueType } from '../../catalog/model.ts'
 import type { ChangeTarget } from '../../changes/change.ts'
@@ -11,7 +11,7 @@ import { arrayText, quoteText } from '../../db/sql.ts'
 import { isPadded } from '../../filter/values.ts'
 import { recordedNames } from '../records.ts'
 
-/** Whether a foreign key can give a table's rows other keys. The engine itself never changes one. */
+/** Whether a foreign key's action can change the keys of a table's rows. The engine itself never updates a key. */
 function keyCanMove(table: Table, path: readonly Table[] = []): boolean {
   if (path.includes(table)) return false
   return table.references.some(({ columns, parent, parentColumns, onDelete, onUpdate }) => {
@@ -23,7 +23,7 @@ function keyCanMove(table: Table, path: readonly Table[] = []): boolean {
   })
 }
 
-/** The condition that the event `alias` wrote to a key, and each part of the key that it left the row with. */
+/** SQL for whether the event `alias` updated its row's key, and for each part of the new key. */
 export function newKeySql(key: readonly Column[], alias: string): { written: string; parts: string[] } {
   const old = keyPartsSql(key, `${alias}.object_id`)
   const names = key.map(({ name }) => quoteText(name))
@@ -33,26 +33,32 @@ export function newKeySql(key: readonly Column[], alias: string): { written: str
   }
 }
 
-/** Whether PostgreSQL writes equal values alike, however they were given. */
-function isStoredAlike(type: ValueType): boolean {
+/** Whether PostgreSQL gives equal values of this type the same text, however they were written. */
+function hasCanonicalText(type: ValueType): boolean {
   const stored = type.element ?? type
   return (
     hasOneSpelling(stored) || ['timestamp', 'timestamptz', 'binary'].includes(stored.kind) || isPadded(stored)
   )
 }
 
-/** Equal decimals differ only in trailing zeros, so they stand together in the index. */
-function nearbySql([column, ...others]: readonly Column[]): string {
+/**
+ * Narrows the search for a decimal key. Equal decimals differ only in trailing zeros, so they are adjacent in the
+ * index.
+ */
+function decimalRangeSql([column, ...others]: readonly Column[]): string {
   if (column?.type.kind !== 'decimal' || others.length > 0) return 'true'
   const shortest = 'trim_scale($2::text::numeric)::text'
   return `object_id BETWEEN ${shortest} AND ${shortest} || CASE WHEN strpos(${shortest}, '.') > 0 THEN '1' ELSE '/' END`
 }
 
-/** The key as its row has it now. Only the table knows of a case-blind collation, or of a row with no events yet. */
+/**
+ * The key as the table spells it now. Events alone do not tell of a case-insensitive collation, or of a row with
+ * no events.
+ */
 async function storedSpelling(db: Source, target: ChangeTarget, objectId: string): Promise<string[]> {
   const { table, object } = target
   const key = keyColumns(target)
-  const mayDiffer = key.some(({ type }) => type.kind === 'string' || !isStoredAlike(type))
+  const mayDiffer = key.some(({ type }) => type.kind === 'string' || !hasCanonicalText(type))
   if (!mayDiffer || !object || object.readOnly || table.missing || key.some(({ missing }) => missing))
     return []
   const rows = await db.query<{ key: string }>(
@@ -63,20 +69,20 @@ async function storedSpelling(db: Source, target: ChangeTarget, objectId: string
 }
 
 /**
- * Where the audit holds a record: under each spelling of its key (`Bob` and `bob` in `citext`, `1` and `1.0`), and in
- * the events that moved a row to that key. With `calls`, also under the spellings that callers used.
+ * Finds each spelling of a record's key in the audit (`Bob` and `bob` in `citext`, `1` and `1.0`), and the updates
+ * that changed a row's key to it. With `calls`, also the spellings that callers sent in their arguments.
  */
-export async function trailOf(
+export async function locateRecord(
   db: Source,
   catalog: Catalog,
   target: ChangeTarget | undefined,
   objectId: string,
   calls = false,
-): Promise<Trail> {
+): Promise<RecordLocation> {
   const key = target ? keyColumns(target) : []
-  if (!target || key.length === 0) return { objectIds: [objectId], arrivals: [] }
+  if (!target || key.length === 0) return { objectIds: [objectId], keyChangeIds: [] }
   const wanted = keyPartsSql(key, '$2::text')
-  // CASE keeps the casts from the events of other objects.
+  // CASE stops PostgreSQL from casting the ids of other objects' events, which could fail.
   const find = async (what: string, condition: string, parts: readonly string[]) => {
     const among = `object = ANY ($1::text[]) AND ${condition}`
     const rows = await db.query<{ found: Text }>(
@@ -88,14 +94,18 @@ export async function trailOf(
     return rows.flatMap(({ found }) => found ?? [])
   }
 
-  // Only PostgreSQL can check a type that is carried as text, so the id of a refused call may not be one.
+  // The engine cannot validate every type of key. For such a type, a refused call's id may fail the cast, so skip those.
   const checked = key.every(({ type }) => (type.element ?? type).kind !== 'other' && !type.element)
-  const holders = calls ? (checked ? 'true' : 'error_code IS NULL') : `${IS_ROW_SQL} AND ${nearbySql(key)}`
-  const alike = key.every(({ type }) => (calls ? hasOneSpelling(type) : isStoredAlike(type)))
-  const spellings = alike ? [] : await find('object_id', holders, keyPartsSql(key, 'object_id'))
+  const candidates = calls
+    ? checked
+      ? 'true'
+      : 'error_code IS NULL'
+    : `${IS_ROW_SQL} AND ${decimalRangeSql(key)}`
+  const alike = key.every(({ type }) => (calls ? hasOneSpelling(type) : hasCanonicalText(type)))
+  const spellings = alike ? [] : await find('object_id', candidates, keyPartsSql(key, 'object_id'))
   const { written, parts } = newKeySql(key, 'e')
   return {
     objectIds: [...new Set([objectId, ...spellings, ...(await storedSpelling(db, target, objectId))])],
-    arrivals: keyCanMove(target.table) ? await find('id', written, parts) : [],
+    keyChangeIds: keyCanMove(target.table) ? await find('id', written, parts) : [],
   }
 }
