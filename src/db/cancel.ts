@@ -4,7 +4,7 @@ import pg from 'pg'
 
 const CANCEL_TIMEOUT_MS = 5_000
 
-/** What pg keeps of the server's BackendKeyData, and leaves out of its types. */
+/** What pg keeps of the server's BackendKeyData, and leaves out of its types. So pg is pinned exactly. */
 export interface KeyedClient extends pg.Client {
   readonly processID: number
   readonly secretKey: number

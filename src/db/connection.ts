@@ -41,6 +41,8 @@ const CONNECT_TIMEOUT_MS = 10_000
 /**
  * pg opens the connection (TLS, authentication) and parses the server's messages. Statements are sent from
  * here, a round at a time, since pg's own pipeline costs a Sync, a Describe and a result object for each.
+ *
+ * That replaces pg's private message listeners, which any release may change, so package.json pins pg exactly.
  */
 export class Connection {
   readonly embedded: boolean

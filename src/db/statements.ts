@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache'
+// Pinned exactly in package.json: `serialize` is pg's internal encoder, with no documented API.
 import { serialize } from 'pg-protocol'
 import type { Text } from './database.ts'
 
