@@ -25,6 +25,7 @@ test('a file as editors save it means the same as a clean one', async () => {
 test.each([
   ['{ "fields": [\r\n  { "name" "id" } ] }', 'line 2, column 12', 'colon expected'],
   ['', 'line 1, column 1', 'not valid JSON'],
+  ['{ “fields”: [] }', 'line 1, column 3', 'invalid symbol “fields”'],
   ['[]', undefined, 'JSON object'],
   [Buffer.from('{ "description": "\xe9" }', 'latin1'), undefined, 'UTF-8'],
   [`{ "fields": [], "fields": [${JSON.stringify(id)}] }`, 'line 1, column 17', 'twice'],
@@ -41,6 +42,7 @@ test.each([
   [withField(text('$or')), 'fields[1].name', '"column": "$or"'],
   [withField(text('__proto__')), 'fields[1].name', '"column"'],
   [withField({ name: 'a', type: 'strng' }), 'fields[1].type', 'Did you mean "string"?'],
+  [withField({ name: 'a', type: 'STRING' }), 'fields[1].type', 'Did you mean "string"?'],
   [withField({ name: 'a', type: 'constructor' }), 'fields[1].type', 'Unknown type'],
   [withField({ name: 'a', type: 'enum' }), 'fields[1]', 'needs its options'],
   [withField({ name: 'a', type: 'enum', options: ['x'], default: 'y' }), 'fields[1].default', 'one of "x"'],

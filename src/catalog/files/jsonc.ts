@@ -43,10 +43,10 @@ export function parseJsonc(text: string, report: Report): unknown {
       if (isValid && Object.hasOwn(open.at(-1) ?? {}, name))
         report(positionOf(line, column), `The key "${name}" appears twice.`, 'Keep one of them.')
     },
-    onError(code, _offset, _length, line, column) {
-      const cause = printParseErrorCode(code)
-        .replace(/\B[A-Z]/g, ' $&')
-        .toLowerCase()
+    onError(code, offset, length, line, column) {
+      const name = printParseErrorCode(code)
+      const symbol = name === 'InvalidSymbol' ? ` ${text.slice(offset, offset + Math.min(length, 30))}` : ''
+      const cause = name.replace(/\B[A-Z]/g, ' $&').toLowerCase() + symbol
       // Later errors mostly follow from the first.
       if (isValid)
         report(positionOf(line, column), `This is not valid JSON: ${cause}.`, 'Correct the syntax there.')
