@@ -10,7 +10,7 @@ import { isWritable, labelOf } from './physical/model.ts'
 import { canJoin, nameRelations } from './relations.ts'
 import { buildTables, type Draft } from './tables.ts'
 
-/** Lays the declared objects over the database. What the database lacks is a warning, not a problem. */
+/** Matches the object files to the database's tables. A missing table or column is only a warning. */
 export async function buildCatalog(
   db: Queryable,
   files: readonly ObjectFile[],

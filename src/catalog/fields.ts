@@ -42,7 +42,7 @@ export function buildField(declared: FieldDeclaration, column: Column, report: R
   }
 }
 
-/** The column's own type rules, and only declared options narrow it. */
+/** A field has its column's type, whatever the file says. Only declared `options` narrow it. */
 function narrow(type: ValueType, declared: FieldDeclaration, report: Report): ValueType {
   const { options, place } = declared
   if (!options) return type

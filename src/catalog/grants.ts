@@ -81,7 +81,7 @@ export function buildGrants(file: ObjectFile, object: DataObject, report: Report
   })
 }
 
-/** A `via` may point at its own object, but a longer ring has no row to start from. */
+/** A `via` may point at its own object, as in a tree. A cycle through several objects is refused. */
 export function checkViaCycles(objects: Iterable<DataObject>, problems: Problem[]): void {
   const finished = new Set<DataObject>()
 

@@ -15,7 +15,7 @@ import {
 } from './physical/model.ts'
 import { emptyTable, readPhysicalSchema } from './physical/read.ts'
 
-/** An object's declaration, laid over its table. */
+/** An object file together with its table. */
 export interface Placement {
   readonly file: ObjectFile
   readonly table: PhysicalTable
@@ -150,7 +150,7 @@ function addMissingColumns({ placements, targets }: Layout, problems: Problem[])
   }
 }
 
-/** Indexes go only on what is new: a table that exists keeps the constraints that it has. */
+/** Only new columns get a key or a unique index. Existing columns keep their constraints. */
 function addMissingKeys({ file, table, key }: Placement): void {
   const isNew = (field: FieldDeclaration): boolean =>
     table.columns.some((column) => column.missing && column.name === field.column)

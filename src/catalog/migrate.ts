@@ -19,7 +19,7 @@ export interface ObjectMigration {
   readonly statements: readonly string[]
   /** As `schema.table`. */
   readonly createdTables: readonly string[]
-  /** As `schema.table.column`, in tables that were there. */
+  /** Columns added to existing tables, as `schema.table.column`. */
   readonly addedColumns: readonly string[]
 }
 
@@ -70,7 +70,7 @@ async function planMigration(db: Queryable, files: readonly ObjectFile[]): Promi
       ...Array.from(schemas, (schema) => `CREATE SCHEMA ${quoteName(schema)}`),
       ...created.map(createTable),
       ...kept.flatMap(extendTable),
-      // After every table, so that tables may point at each other.
+      // Foreign keys come last, so that new tables may refer to each other.
       ...layout.foreignKeys.filter((key) => key.child.missing).map(addForeignKey),
       ...created.flatMap(createIndexes),
       ...layout.tables.flatMap(commentOnColumns),

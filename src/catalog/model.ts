@@ -20,29 +20,29 @@ export type ValueKind =
   /** Any other type, carried as PostgreSQL's text. */
   | 'other'
 
-/** How one column's values move between JSON and PostgreSQL's text. Neither side handles null. */
+/** Converts a column's values between JSON and PostgreSQL's text. Callers handle null themselves. */
 export interface ValueType {
   readonly kind: ValueKind
-  /** What to cast text to: the base type, with no domain and no length, since such a cast would truncate. */
+  /** The type to cast text to. It is the base type without domain or length, since a cast to those would truncate. */
   readonly sql: string
   readonly element?: ValueType
   readonly options?: readonly string[]
   /** Whether `=`, `<` and ORDER BY work on it. Other types are compared as text. */
   readonly ordered: boolean
-  /** The quoted schema of its operators, where the search path does not find them. */
+  /** The quoted schema that holds the type's operators, when that schema is not on the search path. */
   readonly offPath?: string
-  /** It travels as text, in which keys that a mask hides may stand: `hstore`, or a composite with JSON in it. */
+  /** The value is sent as text that may contain keys which a mask hides: `hstore`, or a composite with JSON in it. */
   readonly mayHoldKeys?: boolean
   readonly jsonSchema: JsonSchema
   /** Throws a `TypeError` that says what was expected, such as "a whole number". */
   encode(value: unknown): string
-  /** SQL for its text, where `column::text` would lose something. */
+  /** SQL that gives a value's text, for types where `column::text` would lose something. */
   readonly textSql?: (column: string) => string
-  /** Takes that text, or else the text of `column::text`. */
+  /** Parses the text from `textSql`, or from `column::text` if the type has no `textSql`. */
   decode(text: string): unknown
-  /** SQL whose JSON form equals `decode`'s result, where there is one: such values need no work in Node. */
+  /** SQL whose JSON form equals the result of `decode`, so that Node need not decode the value. */
   readonly jsonSql?: (column: string) => string
-  /** The same type without the column's length or scale, where it has one: for values that are only compared. */
+  /** The same type without the column's length or scale, for values that are compared and not stored. */
   readonly operand?: ValueType
 }
 
@@ -54,7 +54,7 @@ export interface Column {
   readonly nullable: boolean
   /** The database fills it in: a default or an identity. */
   readonly hasDefault: boolean
-  /** What it fills in may differ from row to row: it is no plain constant. */
+  /** The default is not a constant, so it may differ from row to row. */
   readonly defaultVaries: boolean
   /** Computed from other columns. */
   readonly generated: boolean
@@ -76,13 +76,13 @@ export interface ForeignKey {
   readonly parentColumns: readonly Column[]
   readonly onDelete: ReferentialAction
   readonly onUpdate: ReferentialAction
-  /** Declared on partitions. It may hold for only some of them. */
+  /** Declared on partitions, not on the partitioned table, so it may hold for only some partitions. */
   readonly lifted?: boolean
 }
 
-/** A relation in the database: behind an object, or reached from one by foreign keys. */
+/** A table or view that an object is declared over, or that foreign keys connect to such a table. */
 export interface Table {
-  /** `schema.table`, which names it in the audit when it is no object. */
+  /** `schema.table`. The audit uses this name for a table that is not an object. */
   readonly label: string
   /** The quoted, qualified name. */
   readonly sql: string
@@ -91,7 +91,7 @@ export interface Table {
   readonly columns: readonly Column[]
   /** The object's key, or else the primary key; empty when there is neither. */
   readonly key: readonly Column[]
-  /** Whether a unique index stands behind `key`. */
+  /** Whether a unique index enforces `key`. */
   readonly keyIsUnique: boolean
   readonly references: readonly ForeignKey[]
   readonly referencedBy: readonly ForeignKey[]
@@ -141,7 +141,7 @@ export interface Grant {
   readonly place: string
   /** Absent in a grant that only creates. */
   readonly read: RowScope | undefined
-  /** The fields that it shows: `include` or `exclude` applied, the key always among them. */
+  /** The visible fields, after `include` or `exclude`. The key is always visible. */
   readonly fields: ReadonlySet<Field>
   /** `true` means every field of `fields`. */
   readonly create: boolean | ReadonlySet<Field>
@@ -151,7 +151,7 @@ export interface Grant {
   readonly through: readonly string[] | undefined
 }
 
-/** A step to other rows: `own` on this object equals `other` on `object`. */
+/** A join from this object to `object`, on `own` = `other`. */
 export interface Relation {
   readonly name: string
   readonly object: DataObject
@@ -175,8 +175,8 @@ export interface DataObject {
   readonly team: Field | undefined
   readonly tenant: Field | undefined
   /**
-   * To one, under the relation field's name less `_id` (or with `_record`, where that is taken); to many, under
-   * the other object's name (or `<object>_by_<field>`, where that is taken or it points here twice).
+   * A to-one relation is named after its field, without `_id`; `_record` is added if that name is taken. A
+   * to-many relation is named after the other object, or `<object>_by_<field>` if that is taken or ambiguous.
    */
   readonly relations: ReadonlyMap<string, Relation>
   readonly grants: readonly Grant[]
@@ -186,6 +186,6 @@ export interface Catalog {
   readonly objects: ReadonlyMap<string, DataObject>
   /** By label. */
   readonly tables: ReadonlyMap<string, Table>
-  /** What is wrong but safe to start with: missing tables and columns, say, or grants that can have no effect. */
+  /** Problems that do not stop start-up, such as a missing column or a grant that has no effect. */
   readonly warnings: readonly Problem[]
 }

@@ -6,7 +6,7 @@ import { arrayType } from './values/arrays.ts'
 import { builtinType } from './values/builtin.ts'
 import { otherType } from './values/scalars.ts'
 
-interface Home {
+interface TableWithKey {
   readonly table: PhysicalTable
   readonly key: readonly FieldDeclaration[]
 }
@@ -14,21 +14,21 @@ interface Home {
 /** The column that a migration makes for a field. `target` is the column that a relation points at. */
 export function declareColumn(
   field: FieldDeclaration,
-  { table, key }: Home,
+  { table, key }: TableWithKey,
   target: PhysicalColumn | undefined,
 ): PhysicalColumn {
   const type = target?.type ?? declaredType(field)
   const generatedSql = typeof field.generated === 'string' ? field.generated : undefined
   const declaredDefault = field.defaultSql ?? literalOf(field.default, type) ?? stampSql(field, type)
-  // A key of one field fills itself in, unless its value has to come from somewhere else.
-  const isOwnKey =
+  // A single-field key is generated automatically, unless it is a relation, an enum or a marker.
+  const isPlainKey =
     key.length === 1 && key[0] === field && !field.target && !field.options && !hasMarker(field)
-  const fillsItself = isOwnKey && declaredDefault === undefined && generatedSql === undefined
-  const counts = type.kind === 'integer' || type.kind === 'bigint'
-  const identity = field.identity ?? (fillsItself && counts ? 'default' : undefined)
-  const defaultSql = declaredDefault ?? (fillsItself ? randomKeySql(field, type) : undefined)
+  const isGenerated = isPlainKey && declaredDefault === undefined && generatedSql === undefined
+  const isInteger = type.kind === 'integer' || type.kind === 'bigint'
+  const identity = field.identity ?? (isGenerated && isInteger ? 'default' : undefined)
+  const defaultSql = declaredDefault ?? (isGenerated ? randomKeySql(field, type) : undefined)
   const neverNull = key.includes(field) || field.required || !field.nullable || identity !== undefined
-  // The rows of a table that exists would have no value for it; the engine still requires one of new rows.
+  // NOT NULL would fail on existing rows unless there is a default. The engine still requires a value in new rows.
   const canForbidNull = table.missing || defaultSql !== undefined || identity !== undefined
   return {
     name: field.column,

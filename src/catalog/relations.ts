@@ -8,7 +8,7 @@ export function canJoin(one: ValueType, other: ValueType): boolean {
   return one.kind === other.kind || (NUMBERS.has(one.kind) && NUMBERS.has(other.kind))
 }
 
-/** Names the steps that lead from each object: first to one, then to many. */
+/** Names each object's relations. To-one relations choose their names first. */
 export function nameRelations(objects: readonly DataObject[]): Map<DataObject, Map<string, Relation>> {
   const named = new Map(objects.map((object) => [object, new Map<string, Relation>()]))
 

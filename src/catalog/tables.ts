@@ -4,7 +4,7 @@ import type { Layout } from './layout.ts'
 import type { Column, ForeignKey, Table } from './model.ts'
 import { isUniqueOver, labelOf, type PhysicalTable, primaryKeyOf, sqlOf } from './physical/model.ts'
 
-/** The model's parts refer to each other, so some of their members are set after they are made. */
+/** A mutable version of `T`. Tables and objects refer to each other, so some members are set after creation. */
 export type Draft<T> = { -readonly [Key in keyof T]: T[Key] }
 
 export function buildTables(layout: Layout): Map<PhysicalTable, Draft<Table>> {
@@ -71,7 +71,10 @@ function buildTable(table: PhysicalTable, key: readonly string[]): Table {
   }
 }
 
-/** Whether an expression, as PostgreSQL prints it, is only literals and their casts. Old dumps spell the clock as one. */
+/**
+ * Whether a default, as PostgreSQL prints it, has only literals and casts. `('now'::text)::date`, which old
+ * dumps use for the current date, is not constant.
+ */
 function isConstant(sql: string): boolean {
   const bare = sql.replace(/'[^']*'|::[\w ."]+(\([\d,]+\)[\w ]*)?|\b(?:true|false|NULL|ARRAY)\b/g, '')
   return !/[A-Za-z"]/.test(bare) && !sql.includes("('now'::text)::")

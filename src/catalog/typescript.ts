@@ -9,7 +9,7 @@ const READ: Partial<Record<ValueType['kind'], string>> = {
   json: 'unknown',
 }
 
-/** What code may pass besides the form that it reads. */
+/** Types that a write accepts in addition to the type that a read returns. */
 const ALSO_WRITTEN: Partial<Record<ValueType['kind'], string>> = {
   bigint: 'number | bigint',
   decimal: 'number | bigint',

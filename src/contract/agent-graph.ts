@@ -9,7 +9,7 @@ export interface Usage {
   readonly totalTokens: number
 }
 
-/** What a provider wants to see again with a part, such as the signature of its reasoning. */
+/** Data that a provider needs back in later prompts, such as the signature of its reasoning. */
 export type ProviderMetadata = Readonly<Record<string, JsonObject>>
 
 /** One piece of a model's reply. A `call` marks the place of the step's next call node. */
@@ -80,7 +80,7 @@ export type GraphNode<Data extends NodeData = NodeData> = Data & {
   readonly at: string
 }
 
-/** Positions in the graph, first and last included. A prompt's hundreds of nodes make a few spans. */
+/** An inclusive range of node positions. A prompt's hundreds of nodes compress to a few spans. */
 export type Span = readonly [first: number, last: number]
 
 /** A node as it is saved. */

@@ -25,7 +25,7 @@ export interface RunUpdate {
   readonly nodes: readonly StateNode[]
 }
 
-/** An engine, as an Agent reaches it for one subject. */
+/** An Agent's connection to an engine, bound to one subject. */
 export interface EngineLink {
   call(
     tool: string,
@@ -35,12 +35,15 @@ export interface EngineLink {
   record(update: RunUpdate): Promise<void>
 }
 
-// Registered, since a project's config may import a second copy of this package.
+// A registered symbol, since a project's config may import a second copy of this package.
 export const ENGINE_LINK = Symbol.for('toolweave.EngineLink')
 
 /** One of an engine's tools, bound to a subject. */
 export interface GovernedTool extends ToolDefinition {
-  /** With the name and handler as they were made: an Agent goes by the link, and would skip a wrapped handler. */
+  /**
+   * Records the original name and handler. An Agent calls the link directly, so it must detect a replaced
+   * handler.
+   */
   readonly [ENGINE_LINK]: { readonly link: EngineLink; readonly name: string; readonly handler: unknown }
 }
 
@@ -55,20 +58,20 @@ export interface StoredRun extends RunSummary {
   readonly updatedAt: string
 }
 
-/** A stored node has no arguments and no result: the audit has those, behind the reader's own grants. */
+/** A stored node has no arguments or result. Those are in the audit, where the reader's grants apply. */
 export interface StoredNode {
-  /** Its position in the run. A content address would let a reader confirm a guess at a result. */
+  /** Its position in the run. A content hash would let a reader confirm a guess at a hidden result. */
   readonly id: number
   readonly kind: NodeData['kind']
   readonly parents: readonly number[]
   readonly at: string
-  /** The goal; and the words of a step or an answer, for the run's own subject. */
+  /** The text of a goal. The text of a step or an answer is given only to the run's own subject. */
   readonly text?: string
-  /** The node has words that were not stored, or that this reader may not see. */
+  /** The node has text that was not stored, or that this reader may not see. */
   readonly withheld?: true
   readonly usage?: Usage
   readonly tool?: string
-  /** On a call: how it stands. */
+  /** The state of a call node. */
   readonly outcome?: 'open' | 'held' | 'ok' | 'error'
   /** The engine's call. On a call node, its latest attempt. */
   readonly callId?: string

@@ -18,7 +18,7 @@ export interface ApprovalRule {
 
 interface ApprovalFacts {
   readonly approvalKey: string
-  /** Rises whenever the entry asks anew. A decision is for one revision. */
+  /** Increases each time approval is requested again. A decision applies to one revision. */
   readonly revision: number
   readonly status: ApprovalStatus
   readonly tool: string
@@ -26,7 +26,7 @@ interface ApprovalFacts {
   readonly actor: Actor
   readonly subject: Principal
   readonly rules: readonly ApprovalRule[]
-  /** The call that asked. */
+  /** The call that requested the approval. */
   readonly callId: string
   readonly runId?: string
   readonly requestedAt: string
@@ -47,7 +47,7 @@ export interface Approval extends ApprovalFacts {
   readonly reason: string
   /** The changes of a rolled-back run; `null` where the tool is not pure. */
   readonly preview: readonly Change[] | null
-  /** In a `brief` listing: the preview is too long for it, and `null`. Ask for the entry by its key. */
+  /** Set in a `brief` listing when the preview was too long and is `null`. Fetch the entry by its key to get it. */
   readonly abridged?: true
   /** Approving it runs the call, without a retry. */
   readonly runsOnApproval: boolean

@@ -61,7 +61,7 @@ export interface Verification {
   readonly seals: number
   readonly events: number
   readonly redactedEvents: number
-  /** Newer events, which no seal vouches for yet. */
+  /** Events that are not sealed yet. */
   readonly unsealedEvents: number
   /** Events older than this were pruned. */
   readonly prunedBefore: string | null
@@ -186,7 +186,7 @@ export interface AuditApi extends Pick<AuditReader, 'stats' | 'sealStatus'> {
     options: HostCallOptions,
   ): Promise<UndoResult>
   verify(options?: VerifyOptions): Promise<Verification>
-  /** Seals what is open. */
+  /** Seals all unsealed events. */
   checkpoint(): Promise<Checkpoint>
   /** Pieces of text that end in a line break, oldest event first. */
   export(options?: ExportOptions): AsyncIterable<string>

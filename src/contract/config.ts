@@ -98,7 +98,7 @@ export interface McpConfig {
 }
 
 export interface ServerConfig {
-  /** Where people and hosts reach the engine, for links and OAuth metadata. Its host and origin are allowed. */
+  /** The engine's public address, for links and OAuth metadata. Its host and origin are allowed automatically. */
   readonly publicUrl?: string
   /** Host names accepted besides loopback. */
   readonly allowedHosts?: readonly string[]

@@ -56,7 +56,7 @@ export interface Aggregation {
 }
 
 export interface AccessOptions {
-  /** Required outside a call. Inside one it is bound, and may be left out. */
+  /** Required outside a call. Inside a call, it defaults to the call's subject. */
   readonly subject?: Principal
   /** In a policy: read the whole tenant, in place of the subject's rows. */
   readonly all?: boolean

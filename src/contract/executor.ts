@@ -20,7 +20,7 @@ export interface CallRequest extends CallOptions {
   readonly transport: 'mcp' | 'rest' | 'host' | 'agent' | 'cli'
   /** Replaces the transport's audit action. */
   readonly action?: string | undefined
-  /** Read only when the call needs it, so a transport may make it a getter and spare most calls the cost. */
+  /** Accessed only when needed, so a transport may use a getter and create the signal lazily. */
   readonly signal?: AbortSignal | undefined
 }
 

@@ -4,9 +4,9 @@ export interface Limits {
   readonly filterConditions: number
   readonly defaultPageRows: number
   readonly maxPageRows: number
-  /** Rows that `find` gives in code when it has no `limit`, and that includes may add to a page. */
+  /** The most rows that `find` returns in code when it has no `limit`, and that includes may add to a page. */
   readonly findRows: number
-  /** Where a page of `search_records` stops, for a model's sake. */
+  /** The size at which a page of `search_records` is cut, to spare the model's context. */
   readonly mcpPageBytes: number
   readonly batchOperations: number
   readonly changedRows: number

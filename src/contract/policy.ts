@@ -38,7 +38,7 @@ export interface ReviewContext extends PolicyContext {
   readonly jobs: readonly EnqueuedJob[]
 }
 
-/** What TypeScript infers for a policy that has no annotation. The engine checks it when it is given. */
+/** The type inferred for a policy without annotations. The engine checks the real verdict at run time. */
 interface InferredVerdict {
   readonly allow: boolean
 }

@@ -151,7 +151,7 @@ export interface ParsedArguments {
   readonly args: JsonObject
 }
 
-/** The one form that all three spellings become. */
+/** The internal form of a tool, whichever of the three ways it was defined in. */
 export interface Tool extends Omit<ToolOptions, 'outputSchema'> {
   readonly auth: ToolAuthMode
   readonly pure: boolean
@@ -160,9 +160,9 @@ export interface Tool extends Omit<ToolOptions, 'outputSchema'> {
   /** As advertised: in the subset of JSON Schema that hosts accept. */
   readonly inputSchema: JsonSchema
   readonly outputSchema?: JsonSchema
-  /** Throws `tool.invalidArguments`. Answers at once where the schema does. */
+  /** Throws `tool.invalidArguments`. Synchronous if the schema's validation is. */
   parse(args: unknown, trusted?: TrustedArguments): MaybePromise<ParsedArguments>
-  /** Calls the handler in its own spelling, and gives what it returned. */
+  /** Calls the handler with the parameters that its kind of definition takes. */
   run(input: unknown, ctx: ToolContext<unknown>): unknown
   /** Wraps a handler's return value, with structured content where there is an output schema. */
   toResult(returned: unknown): MaybePromise<ToolResult>

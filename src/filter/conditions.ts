@@ -4,7 +4,7 @@ import { suggestName } from '../util/suggest-name.ts'
 import { anyOf, invalidQuery, type QueryScope, type Operand } from './query-scope.ts'
 import { comparableSql, comparisonSql, holdsJson, isNullSql, operatorSql } from './values.ts'
 
-interface Test {
+interface Condition {
   readonly scope: QueryScope
   readonly field: Field
   readonly column: string
@@ -41,17 +41,17 @@ function patternOperand(prefix: string): Operand {
   }
 }
 
-function compare({ scope, field, column, value }: Test, operator: string): string {
+function compare({ scope, field, column, value }: Condition, operator: string): string {
   const type = field.type.operand ?? field.type
   if (value === null) throw new TypeError('a value, since null has no order')
   return comparisonSql(type, column, operator, scope.value(value, scalarOperand(type)))
 }
 
-function equals(test: Test): string {
+function equals(test: Condition): string {
   return test.value === null ? isNullSql(test.field.type, test.column) : compare(test, '=')
 }
 
-function among(test: Test): string {
+function among(test: Condition): string {
   const { scope, field, column, value } = test
   const type = field.type.operand ?? field.type
   const items = Array.isArray(value) ? value.filter((item) => item !== null) : value
@@ -63,11 +63,11 @@ function among(test: Test): string {
   return Array.isArray(value) && value.includes(null) ? anyOf([found, isNullSql(type, column)]) : found
 }
 
-function matches({ scope, column, value }: Test, operator: string, prefix: string): string {
+function matches({ scope, column, value }: Condition, operator: string, prefix: string): string {
   return `${column}::text COLLATE "default" ${operator} ${scope.value(value, patternOperand(prefix))}`
 }
 
-function contains(test: Test): string {
+function contains(test: Condition): string {
   const { scope, field, column, value } = test
   const { type } = field
   if (type.kind === 'json') return compare(test, '@>')
@@ -80,12 +80,12 @@ function contains(test: Test): string {
   return `${column}::${type.sql} @> ${scope.value(value, operand)}`
 }
 
-/** Unlike SQL's NOT, this holds where the condition is unknown, so that rows with a null are not lost. */
+/** Unlike SQL's NOT, this is true when the condition is null, so `ne` also finds rows where the field is null. */
 export function negate(condition: string): string {
   return condition.startsWith('EXISTS (') ? `NOT ${condition}` : `(${condition}) IS NOT TRUE`
 }
 
-const OPERATORS = new Map<string, (test: Test) => string>([
+const OPERATORS = new Map<string, (test: Condition) => string>([
   ['eq', equals],
   ['ne', (test) => (test.value === null ? `NOT (${equals(test)})` : negate(equals(test)))],
   ['gt', (test) => compare(test, '>')],
@@ -103,7 +103,7 @@ const OPERATORS = new Map<string, (test: Test) => string>([
 const JSON_OPERATORS = new Set(['eq', 'ne', 'in', 'nin', 'contains'])
 
 /** The SQL for one `{ op: value }` on a field. A value of the wrong type throws a `TypeError`. */
-export function conditionSql(operator: string, test: Test): string {
+export function conditionSql(operator: string, test: Condition): string {
   const build = OPERATORS.get(operator)
   const { name, type } = test.field
   if (holdsJson(type) && !JSON_OPERATORS.has(operator)) {

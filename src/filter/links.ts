@@ -9,7 +9,10 @@ const isWhole = ({ kind }: ValueType) => kind === 'integer' || kind === 'bigint'
 const isNumber = (type: ValueType) => isWhole(type) || type.kind === 'decimal'
 const isPlainText = ({ sql }: ValueType) => sql === 'text' || sql === 'character varying'
 
-/** The value in a type that an index on `to` can look up, or null where it has none. Undefined if it needs no help. */
+/**
+ * Converts `sql` to the type `to`, so that an index can look it up. A value that does not fit becomes null.
+ * Gives `undefined` if no special conversion is needed.
+ */
 function lookupSql(sql: string, from: ValueType, to: ValueType): string | undefined {
   const matches = (text: string, pattern: string) => `${text} COLLATE "C" ~ '${pattern}'`
   if (from.kind === 'string' && to.kind === 'uuid')
@@ -22,7 +25,7 @@ function lookupSql(sql: string, from: ValueType, to: ValueType): string | undefi
     CASE WHEN ${text}::numeric BETWEEN ${-bound} AND ${bound - 1n} THEN ${text}::${to.sql} END END`
 }
 
-/** A link's value in the type of what it points at. Text that is no key of that type points at nothing. */
+/** Casts a relation field's value to its target's type. Text that is not valid in that type matches no row. */
 export function convertSql(sql: string, from: ValueType, to: ValueType): string {
   return `(${lookupSql(sql, from, to) ?? sql})::${to.sql}`
 }
@@ -35,14 +38,15 @@ export function linkSql(own: Field, ownSql: string, other: Field, otherSql: stri
   const comparable = (a.kind === 'string' && b.kind === 'string') || (isNumber(a) && isNumber(b))
   const equal = comparable ? `${otherSql} = ${ownSql}` : `${otherSql}::text = ${ownSql}::text`
 
-  // That comparison converts one side, whose index then cannot serve. A second one converts the other side.
+  // `equal` casts one side, so that side's index cannot be used. A second comparison casts the other side instead.
   const sides = [
     [other, otherSql, own, ownSql],
     [own, ownSql, other, otherSql],
   ] as const
   for (const [{ column }, columnSql, { column: source }, sourceSql] of sides) {
     const lookup = column.leadsIndex && lookupSql(sourceSql, source.type, column.type)
-    // Where the first serves no index, coalesce keeps the planner from counting the same condition twice.
+    // If `equal` can use no index either, coalesce stops the planner from counting the condition's selectivity
+    // twice.
     if (lookup)
       return `(${columnSql} ${keyEqualsSql(column)} ${lookup} AND ${source.leadsIndex ? equal : `coalesce(${equal}, FALSE)`})`
   }

@@ -6,21 +6,24 @@ import { linkSql } from './links.ts'
 /** How a value in a filter becomes PostgreSQL's text. */
 export interface Operand {
   readonly sqlType: string
-  /** Equal for operands that encode alike. */
+  /** A cache key: operands with the same `form` encode values in the same way. */
   readonly form: string
   encode(value: unknown): string
 }
 
-/** What a query may name and see. A caller looks through their grants; a grant's own `where` sees all. */
+/** The fields, relations and rows that a query may use. A caller's grants limit them; a grant's `where` has all. */
 export interface QueryScope {
   fields(object: DataObject): ReadonlyMap<string, Field>
   relations(object: DataObject): ReadonlyMap<string, Relation>
-  /** The condition under which a field shows, where it does not on every row. */
+  /** The SQL condition for the rows on which a field is visible, or `undefined` if it is visible on all. */
   shown(object: DataObject, field: Field, alias: string): string | undefined
   /** The condition for the rows that may be seen. */
   rows(object: DataObject, alias: string): string
   source(object: DataObject): string
-  /** Called for each field that a query tests, sorts or sums. Throws where that would expose it. */
+  /**
+   * Called for each field that a query filters, sorts or aggregates by. Throws if that would reveal a masked
+   * value.
+   */
   probe(field: Field, operand?: unknown): void
   value(value: unknown, operand: Operand): string
   alias(): string
@@ -107,7 +110,7 @@ export function stepSql(
   ])
 }
 
-/** A field's value, which is null on the rows where it does not show. */
+/** SQL for a field's value, or null on rows where the field is hidden. */
 export function valueSql(scope: QueryScope, object: DataObject, field: Field, alias: string): string {
   const column = `${alias}.${field.column.sql}`
   const shown = scope.shown(object, field, alias)

@@ -46,7 +46,10 @@ export function comparableSql(type: ValueType, sql: string): string {
 const ownOperatorSql = ({ offPath }: ValueType, operator: string) =>
   offPath ? `OPERATOR(${offPath}.${operator})` : operator
 
-/** An operator for what `comparableSql` gives. Off the search path, a plain one would compare `citext` as text. */
+/**
+ * The operator for `comparableSql` values, qualified if need be. If `citext` is not on the search path, a bare
+ * `=` would compare it as case-sensitive text.
+ */
 export function operatorSql(type: ValueType, operator: string): string {
   return type.ordered ? ownOperatorSql(type, operator) : operator
 }
@@ -55,12 +58,12 @@ export function comparisonSql(type: ValueType, left: string, operator: string, r
   return `${comparableSql(type, left)} ${operatorSql(type, operator)} ${comparableSql(type, right)}`
 }
 
-/** The `=` that a key's index and its foreign keys go by, which the search path may not find. */
+/** The `=` operator that the key's index and foreign keys use, qualified if it is not on the search path. */
 export function keyEqualsSql({ type }: Column): string {
   return ownOperatorSql(type, '=')
 }
 
-/** JSON's own null reads as null too. */
+/** A JSON null counts as null too, since callers cannot tell the two apart. */
 export function isNullSql(type: ValueType, sql: string): string {
   return type.kind === 'json' ? `coalesce(${sql}::text, 'null') = 'null'` : `${sql} IS NULL`
 }

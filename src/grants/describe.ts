@@ -61,12 +61,12 @@ export function describeObject(view: View): ObjectDescription {
   }
 }
 
-/** The views in which a subject holds a grant that is in force. */
+/** The views of the objects on which the subject has a grant in force. */
 export function usableViews({ profile }: Pick<Viewer, 'profile'>): View[] {
   return profile.views().filter(({ grants }) => grants.length > 0)
 }
 
-/** A grant in outline. Its filters and field lists can name fields that the subject may not know of. */
+/** A summary of a grant. Its filter and its `exclude` list are left out, as they can name hidden fields. */
 function outline(view: View, { role, read, create, update, delete: remove, undo, through, fields }: Grant) {
   const names = (set: boolean | ReadonlySet<Field>) =>
     typeof set === 'boolean' ? set : [...set].map(({ name }) => name)

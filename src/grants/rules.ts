@@ -8,16 +8,16 @@ import { filterSql } from '../filter/filter.ts'
 import { invalidQuery, type QueryScope, type Operand } from '../filter/query-scope.ts'
 import { isObject } from '../util/json.ts'
 
-/** A fact about the subject that some grant compares a column with. */
+/** A subject attribute, such as `teamId`, that a grant compares with a column. */
 export interface Binding {
   readonly index: number
   readonly path: readonly string[]
   readonly operand: Operand
 }
 
-/** What a statement offers to the conditions that it embeds. */
+/** What a scope condition needs from the statement that contains it. */
 export interface SqlBuilder {
-  /** It tests many rows for one subject, so work that all of them share is worth doing once. */
+  /** The statement tests many rows for one subject, so a recursive scope is computed once and not for each row. */
   readonly scans?: boolean
   subjectValue(binding: Binding): string
   alias(): string
@@ -26,13 +26,13 @@ export interface SqlBuilder {
 
 const SUBJECT_PATH = /^(id|roles|teamId|tenantId|attributes(\.[^.]+)+)$/
 
-/** The catalog's grants, checked, with every fact about a subject that they use. */
+/** The catalog's grants with their filters checked, and every subject attribute that they use. */
 export class Rules {
   readonly catalog: Catalog
   readonly bindings: Binding[] = []
   readonly #bindingsByForm = new Map<string, Binding>()
   readonly #markers = new Map<Field, Binding>()
-  readonly #needs = new Map<Grant, Binding[]>()
+  readonly #requiredBindings = new Map<Grant, Binding[]>()
   readonly #tested = new Map<unknown, Field[]>()
 
   constructor(catalog: Catalog, problems: Problem[]) {
@@ -43,7 +43,7 @@ export class Rules {
       this.#bindMarker(object.tenant, 'tenantId')
       for (const grant of object.grants) {
         try {
-          this.#needs.set(grant, this.#findNeeds(object, grant))
+          this.#requiredBindings.set(grant, this.#findRequiredBindings(object, grant))
         } catch (error) {
           const fix = (isEngineError(error) && error.hint) || 'Correct the filter.'
           problems.push({
@@ -57,16 +57,16 @@ export class Rules {
     }
   }
 
-  /** The subject's fact that an owner, team or tenant field holds. */
+  /** The subject attribute that an owner, team or tenant field is compared with. */
   marker(field: Field): Binding {
     const binding = this.#markers.get(field)
     if (!binding) throw new Error(`${field.name} is not a marker`)
     return binding
   }
 
-  /** The facts without which a grant gives nothing. */
-  needs(grant: Grant): readonly Binding[] | undefined {
-    return this.#needs.get(grant)
+  /** The attributes that a subject must have for the grant to be in force. */
+  requiredBindings(grant: Grant): readonly Binding[] | undefined {
+    return this.#requiredBindings.get(grant)
   }
 
   /** The fields that a grant's `where` tests, those behind relations too. */
@@ -74,7 +74,7 @@ export class Rules {
     return this.#tested.get(read) ?? []
   }
 
-  /** Each fact as PostgreSQL's text; null where the subject lacks it, or it cannot be of the column's type. */
+  /** Each binding's value as text. It is null if the subject lacks it, or if it does not fit the column's type. */
   valuesOf(subject: Principal): (string | null)[] {
     return this.bindings.map(({ path, operand }) => {
       let value: unknown = subject
@@ -82,7 +82,7 @@ export class Rules {
       if (value === undefined || value === null || value === '') return null
       try {
         const text = operand.encode(value)
-        // "007" is another subject than "7", though both would do for an integer.
+        // The subjects "007" and "7" differ, so "007" must not match the integer 7.
         return typeof value === 'string' && /^-?\d+$/.test(text) && text !== value ? null : text
       } catch {
         return null
@@ -135,7 +135,7 @@ export class Rules {
     return binding
   }
 
-  #findNeeds(object: DataObject, { read }: Grant): Binding[] {
+  #findRequiredBindings(object: DataObject, { read }: Grant): Binding[] {
     const needs = object.tenant ? [this.marker(object.tenant)] : []
     if (read?.kind === 'own' || read?.kind === 'team') needs.push(this.marker(read.field))
     if (read?.kind === 'where') {

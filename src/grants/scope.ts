@@ -8,9 +8,9 @@ import type { View } from './view.ts'
 /** The condition under which the row `alias` is in the scope of at least one of `grants`. */
 export function scopeSql(statement: SqlBuilder, view: View, alias: string, grants: readonly Grant[]): string {
   if (grants.length === 0) return 'FALSE'
-  if (grants.some(({ read }) => read?.kind === 'all')) return fenceSql(statement, view, alias)
+  if (grants.some(({ read }) => read?.kind === 'all')) return tenantSql(statement, view, alias)
   return allOf([
-    fenceSql(statement, view, alias),
+    tenantSql(statement, view, alias),
     anyOf(grants.map((grant) => grantSql(statement, view, alias, grant))),
   ])
 }
@@ -19,7 +19,7 @@ export function readScopeSql(statement: SqlBuilder, view: View | undefined, alia
   return view ? scopeSql(statement, view, alias, readersOf(view)) : 'FALSE'
 }
 
-/** Text with a `1` for each of the view's grants whose scope holds the row; `matchedGrants` reads it. */
+/** SQL for one digit per grant: `1` if the row is in that grant's scope, else `0`. `matchedGrants` reads it. */
 export function matchesSql(statement: SqlBuilder, view: View, alias: string): string {
   const flags = view.grants.map(
     (grant) => `CASE WHEN ${scopeSql(statement, view, alias, [grant])} THEN '1' ELSE '0' END`,
@@ -39,7 +39,7 @@ function markerSql(statement: SqlBuilder, view: View, alias: string, field: Fiel
   return `${alias}.${field.column.sql} ${keyEqualsSql(field.column)} ${statement.subjectValue(view.profile.rules.marker(field))}`
 }
 
-function fenceSql(statement: SqlBuilder, view: View, alias: string): string {
+function tenantSql(statement: SqlBuilder, view: View, alias: string): string {
   return view.object.tenant ? markerSql(statement, view, alias, view.object.tenant) : 'TRUE'
 }
 
@@ -63,7 +63,7 @@ function selfLink(object: DataObject, { read }: Grant): Field | undefined {
   return read?.kind === 'via' && read.field.relation?.object === object ? read.field : undefined
 }
 
-/** A row that is read through its own kind shows when some ancestor shows by another grant. */
+/** For a `via` to the same object, as in a tree: a row is visible if another grant shows one of its ancestors. */
 function ancestorSql(statement: SqlBuilder, view: View, alias: string, field: Field, target: Field): string {
   const readers = readersOf(view)
   const links = readers.flatMap((grant) => selfLink(view.object, grant) ?? [])
@@ -74,19 +74,20 @@ function ancestorSql(statement: SqlBuilder, view: View, alias: string, field: Fi
     convertSql(`${row}.${column.sql}`, column.type, target.column.type)
   const equals = keyEqualsSql(target.column)
   if (statement.scans) {
-    // Down from the rows that show, once. GROUP BY lowers the estimate, so that the planner always hashes the result.
+    // Walk down once from the visible rows. GROUP BY lowers the row estimate, so the planner hashes the result.
     const below = anyOf(links.map((next) => `${link(step, next)} ${equals} ${chain}.link`))
     return `coalesce(${link(alias, field)} ${equals} ANY (WITH RECURSIVE ${chain}(link) AS (
         SELECT ${link(top, target)} FROM ${source} ${top} WHERE ${scopeSql(statement, view, top, others)}
-        UNION SELECT ${link(step, target)} FROM ${chain} JOIN ${source} ${step} ON ${allOf([below, fenceSql(statement, view, step)])})
+        UNION SELECT ${link(step, target)} FROM ${chain} JOIN ${source} ${step} ON ${allOf([below, tenantSql(statement, view, step)])})
       SELECT link FROM ${chain} GROUP BY link), FALSE)`
   }
-  // Up from the row. OFFSET keeps each step a look-up by key. As a join it is planned as a scan of the table, for every row.
+  // Walk up from this row. OFFSET 0 keeps each step an index look-up; a plain join would scan the table for each
+  // row.
   const joined = (row: string) =>
     `${chain}, LATERAL (SELECT * FROM ${source} ${row} WHERE ${row}.${target.column.sql} ${equals} ${chain}.link OFFSET 0) ${row}`
   return `EXISTS (WITH RECURSIVE ${chain}(link) AS (
       SELECT ${link(alias, field)}
       UNION SELECT unnest(ARRAY[${links.map((next) => link(step, next)).join(', ')}])
-      FROM ${joined(step)} WHERE ${fenceSql(statement, view, step)})
+      FROM ${joined(step)} WHERE ${tenantSql(statement, view, step)})
     SELECT FROM ${joined(top)} WHERE ${scopeSql(statement, view, top, others)})`
 }

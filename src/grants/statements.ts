@@ -48,7 +48,7 @@ export class SingleStatement extends BaseStatement {
   }
 }
 
-/** One row's part in a statement for a set. Requests of different subjects may share a statement. */
+/** One caller's request for one row. A `SetStatement` serves many of these, even from different subjects. */
 export interface RowRequest {
   readonly viewer: Viewer
   readonly key: readonly Text[]
@@ -68,35 +68,37 @@ export function keySql({ sql, type }: Column, alias: string): string {
 const UNPACKED = 'jsonb_array_elements($1::jsonb) WITH ORDINALITY r(v, n)'
 
 /**
- * A statement for a set of requests, which are its rows `r`, each with its position `n` counted from 1. Many travel
- * as one JSON parameter. A lone one has ordinary parameters, which spares PostgreSQL the unpacking.
+ * One statement that serves many requests. They appear in the SQL as the rows `r`, numbered by `n` from 1.
+ * Several requests are sent as one JSON parameter. A single request uses ordinary parameters, which is
+ * cheaper.
  */
 export class SetStatement extends BaseStatement {
   readonly #slots: ((request: RowRequest) => unknown)[] = []
-  readonly #lone: boolean
+  readonly #isSingle: boolean
 
-  constructor(lone: boolean) {
+  constructor(isSingle: boolean) {
     super()
-    this.#lone = lone
+    this.#isSingle = isSingle
   }
 
   /**
-   * The requests, for a FROM list. The planner takes any function for 100 rows, and would scan a whole table of
-   * some thousands for that many. Where each request `probes` an index, a condition that it takes for rare stops that.
+   * The requests, for a FROM list. The planner assumes that a function returns 100 rows, and for that many it
+   * would scan a table of a few thousand rows. With `byIndex`, the always-true `n - n = 0` lowers that
+   * estimate, so that each request is looked up in the index.
    */
-  requests(probes = false): string {
-    if (this.#lone) return '(SELECT NULL AS v, 1 AS n) r'
-    return probes ? `(SELECT * FROM ${UNPACKED} WHERE n - n = 0) r` : UNPACKED
+  requests(byIndex = false): string {
+    if (this.#isSingle) return '(SELECT NULL AS v, 1 AS n) r'
+    return byIndex ? `(SELECT * FROM ${UNPACKED} WHERE n - n = 0) r` : UNPACKED
   }
 
   /** Only the first request, for a FROM list. */
   firstRequest(): string {
-    return this.#lone ? this.requests() : '(SELECT $1::jsonb->0 AS v OFFSET 0) r'
+    return this.#isSingle ? this.requests() : '(SELECT $1::jsonb->0 AS v OFFSET 0) r'
   }
 
   #slot(read: (request: RowRequest) => unknown, sqlType: string): string {
     const count = this.#slots.push(read)
-    return `${this.#lone ? `$${count}` : `(r.v->>${count - 1})`}::${sqlType}`
+    return `${this.#isSingle ? `$${count}` : `(r.v->>${count - 1})`}::${sqlType}`
   }
 
   value(index: number, sqlType: string): string {
@@ -122,17 +124,17 @@ export class SetStatement extends BaseStatement {
 
   pack(requests: readonly RowRequest[]): Text[] {
     const rows = requests.map((request) => this.#slots.map((read) => (read(request) ?? null) as Text))
-    return (this.#lone && rows[0]) || [JSON.stringify(rows)]
+    return (this.#isSingle && rows[0]) || [JSON.stringify(rows)]
   }
 }
 
-/** Compiles each form of a statement when it is first needed. */
+/** Compiles the single-request and the many-request form of a statement, each on first use. */
 export function setPlan(build: (set: SetStatement) => string): SetPlan {
   const forms: { readonly set: SetStatement; readonly sql: string }[] = []
   const compile = (set: SetStatement) => ({ set, sql: build(set) })
   return (requests) => {
-    const lone = requests.length === 1
-    const { set, sql } = (forms[Number(lone)] ??= compile(new SetStatement(lone)))
+    const isSingle = requests.length === 1
+    const { set, sql } = (forms[Number(isSingle)] ??= compile(new SetStatement(isSingle)))
     return [sql, set.pack(requests)]
   }
 }
@@ -162,7 +164,7 @@ export function planCache<Plan extends object>(): (
   }
 }
 
-/** Puts the rows of a statement for a set in the order of its requests, with gaps where it found none. */
+/** Orders a `SetStatement`'s rows like its requests, with `undefined` for a request that found no row. */
 export function byRequest<Found extends { n: string }>(
   requests: readonly unknown[],
   rows: readonly Found[],

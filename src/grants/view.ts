@@ -14,17 +14,20 @@ export interface View {
   readonly object: DataObject
   /** The grants in force. */
   readonly grants: readonly Grant[]
-  /** Whether a role of the subject reads the object, though perhaps no row of it. */
+  /** Whether any of the subject's roles has a read grant, even one that matches no row. */
   readonly readable: boolean
   /** The fields that show on at least some rows. */
   readonly fields: ReadonlyMap<string, Field>
   /** The fields that show only on the rows of certain grants. */
   readonly partial: ReadonlyMap<Field, readonly Grant[]>
-  /** The fields that the subject knows of: those above, and any that can only be written. */
+  /** The fields that the subject may know of: the readable ones, and those that it can only write. */
   readonly known: ReadonlyMap<string, Field>
 }
 
-/** What all subjects with the same roles, and the same kinds of facts, may do. SQL is compiled for it once. */
+/**
+ * The permissions shared by all subjects that have the same roles and the same attributes set. SQL is compiled
+ * once for each profile.
+ */
 export class Profile {
   readonly rules: Rules
   readonly #roles: readonly string[]
@@ -49,7 +52,7 @@ export class Profile {
     return [...this.rules.catalog.objects.values()].flatMap((object) => this.view(object) ?? [])
   }
 
-  /** The relations whose two ends both show. */
+  /** The relations whose fields are visible on both sides. */
   relations(object: DataObject): ReadonlyMap<string, Relation> {
     let relations = this.#relations.get(object)
     if (!relations) {
@@ -65,12 +68,14 @@ export class Profile {
   #build(object: DataObject): View | undefined {
     if (this.#mode === 'tenant') {
       const lacksTenant = object.tenant && !this.#has[this.rules.marker(object.tenant).index]
-      // An empty answer would let a company-wide cap pass.
+      // Without a tenant, refuse the read. An empty result would let a policy's tenant-wide cap pass.
       return lacksTenant ? undefined : viewOf(this, object, [tenantGrant(object)], [])
     }
     const held = object.grants.filter((grant) => this.#roles.includes(grant.role))
     if (held.length === 0) return undefined
-    const inForce = held.filter((grant) => this.rules.needs(grant)?.every(({ index }) => this.#has[index]))
+    const inForce = held.filter((grant) =>
+      this.rules.requiredBindings(grant)?.every(({ index }) => this.#has[index]),
+    )
     const everyField = new Set(object.fields.values())
     const widen = (grant: Grant) => (this.#mode === 'policy' ? { ...grant, fields: everyField } : grant)
     return viewOf(this, object, inForce.map(widen), held.map(widen))
@@ -84,7 +89,7 @@ function viewOf(
   held: readonly Grant[],
 ): View {
   const inForce = grants.filter((grant) => grant.read)
-  // With no grant in force the object is there but empty, and its fields are those that the roles would read.
+  // With no grant in force, the object has no rows, but still lists the fields that the roles could read.
   const readers = inForce.length > 0 ? inForce : held.filter((grant) => grant.read)
   const fields = new Map<string, Field>()
   const known = new Map<string, Field>()

@@ -10,7 +10,7 @@ import { Profile, type ViewMode, type View } from './view.ts'
 export interface Viewer {
   readonly subject: Principal
   readonly profile: Profile
-  /** The subject's facts, by the index of their binding. */
+  /** The subject's attribute values, by the index of their binding. */
   readonly values: readonly (string | null)[]
 }
 
@@ -35,7 +35,7 @@ export function createViewers(rules: Rules): Viewers {
   return (subject, mode = 'subject') => {
     let viewers = bySubject.get(subject)
     if (!viewers) {
-      // A host may change an object of its own between calls.
+      // Only frozen subjects are cached, since a host may mutate its own object between calls.
       if (!Object.isFrozen(subject) || !Object.isFrozen(subject.roles)) return resolve(subject, mode)
       viewers = {}
       bySubject.set(subject, viewers)
@@ -44,7 +44,7 @@ export function createViewers(rules: Rules): Viewers {
   }
 }
 
-/** An object without a grant is as unknown as one that does not exist. */
+/** An object on which the subject has no grant gets the same error as one that does not exist. */
 export function viewNamed({ profile }: Viewer, name: string): View {
   const object = profile.rules.catalog.objects.get(name)
   const view = object && profile.view(object)

@@ -57,7 +57,7 @@ export function checkPolicies(sources: readonly PolicySource[], problems: Proble
   return checked
 }
 
-/** A name that matches nothing would leave its rule silently off. */
+/** Finds names in `match` that do not exist. A misspelt name would silently turn its policy off. */
 export function unknownMatches(
   sources: readonly { file: string; policy: Policy }[],
   key: 'tools' | 'objects',

@@ -16,7 +16,7 @@ export function errorResult(error: ErrorBody): ToolResult {
   return { content: [{ type: 'text', text: jsonText({ error }) }], isError: true }
 }
 
-/** The error of an `isError` result. One that a handler worded in its own way counts as `tool.refused`. */
+/** The error of an `isError` result. Text that is not a standard error body becomes `tool.refused`. */
 export function errorOf(result: ToolResult): ErrorBody | undefined {
   if (!result.isError) return undefined
   const text = result.content.find((block) => block.type === 'text')?.text ?? 'The tool refused the call.'

@@ -7,7 +7,7 @@ import { isUniqueOver, isWritable, labelOf, type PhysicalColumn } from '../physi
 import { builtinType } from '../values/builtin.ts'
 import type { Finding } from './finding.ts'
 
-/** Where a file and its table disagree, short of something missing, which the catalog reports. */
+/** Differences between an object file and its table. The catalog itself reports missing tables and columns. */
 export function findDrift({ file, table, key }: Placement): Finding[] {
   const findings: Finding[] = []
   const warn = (place: string, message: string, fix: string) =>

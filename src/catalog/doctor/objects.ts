@@ -9,7 +9,7 @@ import type { Finding } from './finding.ts'
 import { findMissingIndexes } from './indexes.ts'
 import { findMissingPrivileges } from './privileges.ts'
 
-/** Checks a catalog, which has had its own problems reported, against the database behind it. */
+/** Checks a valid catalog against its database. */
 export async function examineObjects(
   db: Queryable,
   files: readonly ObjectFile[],

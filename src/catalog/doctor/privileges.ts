@@ -8,11 +8,11 @@ type Privilege = 'SELECT' | 'INSERT' | 'UPDATE' | 'DELETE'
 interface Access {
   readonly label: string
   readonly role: string
-  /** Those of the table and of its columns' types that the role may not use. */
+  /** Schemas, of the table or of its columns' types, on which the role lacks USAGE. */
   readonly schemas: string[]
   readonly populated: boolean
   readonly held: Privilege[]
-  /** The sequences behind its defaults that the role may not draw from. */
+  /** Sequences that the table's defaults need and the role may not use. */
   readonly sequences: string[]
 }
 
@@ -35,7 +35,7 @@ const ACCESS = `
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
   WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname || '.' || c.relname IN (SELECT unnest($1::text[]))`
 
-/** What the engine's database role must hold for the objects' grants to work, and does not. */
+/** Privileges that the objects' grants need and the engine's database role lacks. */
 export async function findMissingPrivileges(db: Queryable, { tables, objects }: Catalog): Promise<Finding[]> {
   const rows = await db.query<{ access: string }>(ACCESS, [arrayText([...tables.keys()])], {
     unprepared: true,

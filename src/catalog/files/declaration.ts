@@ -139,7 +139,7 @@ export interface GrantDeclaration extends Readonly<Omit<z.output<typeof grantSch
   readonly read: ScopeDeclaration | undefined
 }
 
-/** What introspection has offered already, by column, so that whatever the author removed stays removed. */
+/** What earlier introspection runs added to the file. If the author removed any of it, it is not added again. */
 export interface Seen extends Readonly<Omit<z.output<typeof seenSchema>, 'options'>> {
   readonly options: ReadonlyMap<string, readonly string[]>
 }

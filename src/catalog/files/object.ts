@@ -13,7 +13,7 @@ const OBJECT_NAME = /^(?!__proto__$)[\p{L}\p{N}_][\p{L}\p{M}\p{N}_-]*$/u
 
 export const isSystemTable = (name: string): boolean => name.startsWith('weavekit_')
 
-/** Gives as much of the object as is sound, so that later checks can still find their own problems. */
+/** Gives the valid parts of the object, so that later checks can still find their own problems. */
 export function parseObject(value: unknown, file: string, report: Report): ObjectFile | undefined {
   if (isObject(value) && 'version' in value && value.version !== FORMAT_VERSION) {
     const message = `This release reads version ${FORMAT_VERSION} of the format only.`

@@ -19,20 +19,21 @@ const SECRET_WORDS = [
   'cv[vc]2?|card_?number',
 ]
 const SECRET = new RegExp(`(?:^|_)(?:${SECRET_WORDS.join('|')})(?:_|$)`)
-/** What is said about a secret is none: `token_type`, `password_changed_at`. */
-const ABOUT = /_(?:id|type|kind|name|status|count|at|on|ttl|expiry|lifetime|policy|algorithm|symbol|rate)$/
-/** A table of secrets calls its own just `key`, as Django REST framework's `authtoken_token` does. */
+/** Columns that only describe a secret, such as `token_type` and `password_changed_at`. */
+const DESCRIBES_SECRET =
+  /_(?:id|type|kind|name|status|count|at|on|ttl|expiry|lifetime|policy|algorithm|symbol|rate)$/
+/** In a table with such a name, a column named just `key` is a secret, as in Django's `authtoken_token`. */
 const TABLE_OF_SECRETS = /(?:^|_)(?:token|secret|credential|(?:api|access)_?key)s?$/
-const BARE = /^(?:key|value|hash|digest)$/
+const GENERIC_NAME = /^(?:key|value|hash|digest)$/
 const SECRET_KINDS = new Set(['string', 'binary', 'uuid', 'json', 'array', 'other'])
 
 export function looksSecret(table: TableName, { name, type }: PhysicalColumn): boolean {
   const words = snakeCase(name)
-  const isNumberOfPerson = /(?:^|_)(?:ssn|cv[vc]2?|card_?number)$/.test(words)
-  if (!SECRET_KINDS.has(type.kind) && !isNumberOfPerson) return false
-  return BARE.test(words)
+  const isSensitiveNumber = /(?:^|_)(?:ssn|cv[vc]2?|card_?number)$/.test(words)
+  if (!SECRET_KINDS.has(type.kind) && !isSensitiveNumber) return false
+  return GENERIC_NAME.test(words)
     ? TABLE_OF_SECRETS.test(snakeCase(table.name))
-    : SECRET.test(words) && !ABOUT.test(words)
+    : SECRET.test(words) && !DESCRIBES_SECRET.test(words)
 }
 
 /** Bits of `pg_trigger.tgtype`. */

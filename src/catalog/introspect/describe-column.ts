@@ -28,8 +28,8 @@ export function describeType({ type, typeSql }: PhysicalColumn): JsonObject {
   return { type: typeNameOf(type), sqlType: isImplied ? undefined : typeSql, options: optionsOf(type) }
 }
 
-/** The keys that state how the database fills a column in. */
-export function describeFilling({ type, defaultSql, generatedSql, identity }: PhysicalColumn): JsonObject {
+/** The keys for a column's default, identity or generation expression. */
+export function describeDefault({ type, defaultSql, generatedSql, identity }: PhysicalColumn): JsonObject {
   if (generatedSql) return { generated: generatedSql }
   if (identity) return { identity }
   if (defaultSql === undefined || defaultSql.startsWith('NULL::')) return {}
@@ -40,7 +40,7 @@ export function describeFilling({ type, defaultSql, generatedSql, identity }: Ph
   try {
     const value = type.decode(text)
     type.encode(value)
-    // To a file, a default of null is none.
+    // In an object file, `"default": null` means that there is no default.
     return value === null ? { defaultSql } : { default: value }
   } catch {
     // The literal is of another type than the column, and only PostgreSQL can convert it.

@@ -9,11 +9,11 @@ import {
   primaryKeyOf,
 } from '../physical/model.ts'
 import { looksSecret, type StampFinder } from './conventions.ts'
-import { describeFilling, describeType, optionsOf } from './describe-column.ts'
+import { describeDefault, describeType, optionsOf } from './describe-column.ts'
 import { nameField } from './names.ts'
 
 /** A table that is, or is about to become, an object. */
-export interface Subject {
+export interface Candidate {
   readonly name: string
   readonly table: PhysicalTable
   /** Its `schema.json`, where it has one already. */
@@ -25,17 +25,17 @@ export interface Subject {
 }
 
 export interface Survey {
-  readonly subjects: ReadonlyMap<PhysicalTable, Subject>
+  readonly candidates: ReadonlyMap<PhysicalTable, Candidate>
   readonly references: ReadonlyMap<PhysicalTable, readonly PhysicalForeignKey[]>
   readonly stampOf: StampFinder
 }
 
-export function subjectOf(
+export function candidateOf(
   name: string,
   table: PhysicalTable,
   file: ObjectFile | undefined,
   grows: boolean,
-): Subject {
+): Candidate {
   const fieldNames = new Map(file?.fields.map((field) => [field.column, field.name]))
   const taken = new Set(fieldNames.values())
   for (const { name: column } of grows ? table.columns : []) {
@@ -60,15 +60,15 @@ function naturalKey(table: PhysicalTable): readonly string[] {
   return candidates.toSorted((a, b) => a.columns.length - b.columns.length)[0]?.columns ?? []
 }
 
-/** The keys that make a column a relation, where a foreign key of its own leads to an object. */
+/** The keys that declare a relation, if the column has a single-column foreign key to an object. */
 export function describeRelation(
-  { table }: Subject,
+  { table }: Candidate,
   column: PhysicalColumn,
   survey: Survey,
 ): JsonObject | undefined {
   if (column.type.kind === 'array') return undefined
   for (const { columns, parent, parentColumns, onDelete } of survey.references.get(table) ?? []) {
-    const target = survey.subjects.get(parent)
+    const target = survey.candidates.get(parent)
     const targetField = target?.fieldNames.get(parentColumns[0] ?? '')
     if (columns.length > 1 || columns[0] !== column.name || !target || targetField === undefined) continue
     const isKey = target.key.length === 1 && target.key[0] === parentColumns[0]
@@ -82,27 +82,27 @@ export function describeRelation(
   return undefined
 }
 
-export function describeField(subject: Subject, column: PhysicalColumn, survey: Survey): JsonObject {
-  const { table, key, fieldNames } = subject
+export function describeField(candidate: Candidate, column: PhysicalColumn, survey: Survey): JsonObject {
+  const { table, key, fieldNames } = candidate
   const name = fieldNames.get(column.name)
   const inKey = key.includes(column.name)
   const isUnique = isUniqueOver(table, [column.name]) && !(inKey && key.length === 1)
   return {
     name,
     column: name === column.name ? undefined : column.name,
-    ...(describeRelation(subject, column, survey) ?? describeType(column)),
+    ...(describeRelation(candidate, column, survey) ?? describeType(column)),
     primary: inKey || undefined,
     nullable: column.nullable || inKey ? undefined : false,
     unique: isUnique || undefined,
-    ...describeFilling(column),
+    ...describeDefault(column),
     stamp: isWritable(table) ? survey.stampOf(table, column) : undefined,
     audit: !inKey && looksSecret(table, column) ? 'omit' : undefined,
     description: column.comment,
   }
 }
 
-export function describeObject(subject: Subject, survey: Survey): JsonObject {
-  const { name, table, key, fieldNames } = subject
+export function describeObject(candidate: Candidate, survey: Survey): JsonObject {
+  const { name, table, key, fieldNames } = candidate
   const namesOf = (columns: readonly { name: string }[]) =>
     columns.map((column) => fieldNames.get(column.name))
   const inColumnOrder = table.columns.filter((column) => key.includes(column.name))
@@ -116,18 +116,18 @@ export function describeObject(subject: Subject, survey: Survey): JsonObject {
     key: inColumnOrder.every((column, at) => column.name === key[at])
       ? undefined
       : key.map((each) => fieldNames.get(each)),
-    fields: table.columns.map((column) => describeField(subject, column, survey)),
+    fields: table.columns.map((column) => describeField(candidate, column, survey)),
     // A key is always shown, so a table whose key is a secret is shown to nobody.
     permissions: inColumnOrder.some((column) => looksSecret(table, column))
       ? {}
       : { admin: { read: 'all', fields } },
-    seen: describeSeen(subject, survey),
+    seen: describeSeen(candidate, survey),
   }
 }
 
-/** All that the table has to offer now, after what earlier runs have offered. */
-export function describeSeen(subject: Subject, survey: Survey): JsonObject {
-  const { table, file } = subject
+/** The file's new `seen` section: what the table has now, plus what earlier runs recorded. */
+export function describeSeen(candidate: Candidate, survey: Survey): JsonObject {
+  const { table, file } = candidate
   const union = (earlier: readonly string[] = [], now: readonly string[] = []) => {
     const all = [...new Set([...earlier, ...now])]
     return all.length > 0 ? all : undefined
@@ -141,7 +141,7 @@ export function describeSeen(subject: Subject, survey: Survey): JsonObject {
     columns: union(file?.seen.columns, columnsWith(Boolean)),
     relations: union(
       file?.seen.relations,
-      columnsWith((column) => describeRelation(subject, column, survey)),
+      columnsWith((column) => describeRelation(candidate, column, survey)),
     ),
     comments: union(
       file?.seen.comments,

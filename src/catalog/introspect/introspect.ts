@@ -19,7 +19,7 @@ import { labelOf, type PhysicalTable } from '../physical/model.ts'
 import type { RelationRow } from '../physical/queries.ts'
 import { readPhysicalSchema } from '../physical/read.ts'
 import { stampFinder } from './conventions.ts'
-import { describeObject, type Subject, type Survey, subjectOf } from './describe-table.ts'
+import { describeObject, type Candidate, type Survey, candidateOf } from './describe-table.ts'
 import { formatObjectFile, JsonText } from './json-text.ts'
 import { mergeInto } from './merge.ts'
 import { nameObject } from './names.ts'
@@ -80,14 +80,14 @@ export async function introspect(
   const isTaken = (table: PhysicalTable) => reasons.has(labelOf(table)) && !reasons.get(labelOf(table))
 
   const survey: Survey = {
-    subjects: nameSubjects(physical.tables, files, isTaken),
+    candidates: nameCandidates(physical.tables, files, isTaken),
     references: groupBy(physical.foreignKeys, (key) => key.child),
     stampOf: await stampFinder(db),
   }
-  const planned = [...survey.subjects.values()]
+  const planned = [...survey.candidates.values()]
     .filter(({ table }) => isTaken(table))
-    .map((subject) =>
-      subject.file ? update(subject, subject.file, survey) : create(subject, schemaDir, survey),
+    .map((candidate) =>
+      candidate.file ? update(candidate, candidate.file, survey) : create(candidate, schemaDir, survey),
     )
     .sort((a, b) => (a.name < b.name ? -1 : 1))
   if (!options.dryRun) planned.filter(({ status }) => status !== 'unchanged').forEach(save)
@@ -100,58 +100,60 @@ export async function introspect(
   }
 }
 
-function nameSubjects(
+function nameCandidates(
   tables: readonly PhysicalTable[],
   files: readonly ObjectFile[],
   isTaken: (table: PhysicalTable) => boolean,
-): Map<PhysicalTable, Subject> {
+): Map<PhysicalTable, Candidate> {
   // In lower case, since folders that differ only in case are one folder on macOS and Windows.
   const taken = new Set(
     files.flatMap(({ name, file }) => [name.toLowerCase(), basename(dirname(file)).toLowerCase()]),
   )
-  const subjects = new Map<PhysicalTable, Subject>()
-  // Where names collide, the plain one goes to the table that plain SQL would find under it.
+  const candidates = new Map<PhysicalTable, Candidate>()
+  // If two tables want the same object name, the table that an unqualified SQL name finds gets it.
   const rank = ({ visible, name }: PhysicalTable) => (visible ? 0 : 2) + (/^[a-z0-9_]+$/.test(name) ? 0 : 1)
   for (const table of tables.toSorted((a, b) => rank(a) - rank(b))) {
     const file = files.find((each) => namesTable(each, table))
     if (!file && !isTaken(table)) continue
-    subjects.set(table, subjectOf(file?.name ?? nameObject(table, taken), table, file, isTaken(table)))
+    candidates.set(table, candidateOf(file?.name ?? nameObject(table, taken), table, file, isTaken(table)))
   }
-  return subjects
+  return candidates
 }
 
-function create(subject: Subject, schemaDir: string, survey: Survey): Planned {
-  const { name, table } = subject
+function create(candidate: Candidate, schemaDir: string, survey: Survey): Planned {
+  const { name, table } = candidate
   return {
     name,
     table: labelOf(table),
     file: join(schemaDir, 'objects', name, 'schema.json'),
     status: 'created',
-    notes: [...notesOnTable(subject, survey), ...notesOnColumns(subject, survey)],
-    text: formatObjectFile(describeObject(subject, survey)),
+    notes: [...notesOnTable(candidate, survey), ...notesOnColumns(candidate, survey)],
+    text: formatObjectFile(describeObject(candidate, survey)),
   }
 }
 
-function update(subject: Subject, file: ObjectFile, survey: Survey): Planned {
+function update(candidate: Candidate, file: ObjectFile, survey: Survey): Planned {
   const json = new JsonText(decodeFile(readFileSync(file.file)))
-  const changes = mergeInto(json, file, subject, survey)
-  const gone = file.fields.filter((field) => !subject.table.columns.some(({ name }) => name === field.column))
+  const changes = mergeInto(json, file, candidate, survey)
+  const gone = file.fields.filter(
+    (field) => !candidate.table.columns.some(({ name }) => name === field.column),
+  )
   return {
-    name: subject.name,
-    table: labelOf(subject.table),
+    name: candidate.name,
+    table: labelOf(candidate.table),
     file: file.file,
     status: changes.length > 0 ? 'updated' : 'unchanged',
     notes: [
       ...changes,
-      ...notesOnColumns(subject, survey),
+      ...notesOnColumns(candidate, survey),
       ...gone.map(({ name }) => `kept ${name}, though the table has no such column`),
-      ...notesOnLostOptions(file, subject),
+      ...notesOnLostOptions(file, candidate),
     ],
     text: json.text,
   }
 }
 
-/** By a rename, so that neither a crash nor a watching server meets half a file. */
+/** Writes through a rename, so that a crash or a watching server never sees half a file. */
 function save({ file, text, status }: Planned): void {
   mkdirSync(dirname(file), { recursive: true })
   // A link stays a link, and a file keeps its mode.

@@ -3,12 +3,18 @@ import type { FieldDeclaration, ObjectFile, Seen } from '../files/declaration.ts
 import { groupBy } from '../group-by.ts'
 import type { PhysicalColumn } from '../physical/model.ts'
 import { optionsOf } from './describe-column.ts'
-import { describeField, describeRelation, describeSeen, type Subject, type Survey } from './describe-table.ts'
+import {
+  describeField,
+  describeRelation,
+  describeSeen,
+  type Candidate,
+  type Survey,
+} from './describe-table.ts'
 import type { JsonText } from './json-text.ts'
 
 /** Adds what the database has gained since the last run to an object's file, and says what that was. */
-export function mergeInto(json: JsonText, file: ObjectFile, subject: Subject, survey: Survey): string[] {
-  const { table, fieldNames } = subject
+export function mergeInto(json: JsonText, file: ObjectFile, candidate: Candidate, survey: Survey): string[] {
+  const { table, fieldNames } = candidate
   const { seen } = file
   const changes: string[] = []
   if (table.comment && file.description === undefined && !seen.tableComment) {
@@ -21,7 +27,7 @@ export function mergeInto(json: JsonText, file: ObjectFile, subject: Subject, su
     if (declared) {
       const path = ['fields', file.fields.indexOf(declared)]
       const isSettled = declared.target || declared.options || seen.relations.includes(column.name)
-      const relation = isSettled ? undefined : describeRelation(subject, column, survey)
+      const relation = isSettled ? undefined : describeRelation(candidate, column, survey)
       for (const [key, value] of Object.entries(relation ?? {})) if (value) json.set(path, key, value)
       if (relation) changes.push(`made ${name} a relation`)
       if (column.comment && declared.description === undefined && !seen.comments.includes(column.name)) {
@@ -30,26 +36,26 @@ export function mergeInto(json: JsonText, file: ObjectFile, subject: Subject, su
       }
       changes.push(...extendOptions(json, path, declared, column, seen))
     } else if (name !== undefined) {
-      // The key of an object that is in use is its author's to change.
-      const field = describeField({ ...subject, key: [] }, column, survey)
+      // A new column never joins the key of an existing object. Only the author changes the key.
+      const field = describeField({ ...candidate, key: [] }, column, survey)
       json.append([], 'fields', [field])
       if (field.audit) excludeEverywhere(json, file, name)
       changes.push(`added ${name}`)
     }
   }
   const before = json.text
-  json.set([], 'seen', describeSeen(subject, survey))
+  json.set([], 'seen', describeSeen(candidate, survey))
   if (changes.length === 0 && json.text !== before) changes.push('recorded what the table has in "seen"')
   return changes
 }
 
-/** The labels of a column's enum that its field's options lack, and that no run has offered yet. */
+/** Enum labels that the field's options lack and that no earlier run has seen. */
 export function unseenOptions({ options }: FieldDeclaration, column: PhysicalColumn, seen: Seen): string[] {
   const known = options && [...options, ...(seen.options.get(column.name) ?? [])]
   return optionsOf(column.type)?.filter((label) => known?.includes(label) === false) ?? []
 }
 
-/** A list that its author wrote or shortened limits what may be written, so only a full one grows. */
+/** Adds new labels only if the options had every earlier label. A shorter list is the author's restriction. */
 function extendOptions(
   json: JsonText,
   path: JSONPath,
@@ -65,7 +71,7 @@ function extendOptions(
   return [`added the options ${unseen.join(', ')} to ${declared.name}`]
 }
 
-/** A grant without an `include` list would show a new secret at once. */
+/** Excludes a new secret field from every grant that has no `include` list, which would otherwise show it. */
 function excludeEverywhere(json: JsonText, { grants }: ObjectFile, name: string): void {
   for (const [role, ofRole] of groupBy(grants, (grant) => grant.role)) {
     const isList = json.find(['permissions', role])?.type === 'array'

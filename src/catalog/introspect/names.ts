@@ -31,7 +31,7 @@ export function nameObject(table: TableName & { readonly visible: boolean }, tak
   return claim(table.visible ? [plain] : [plain, snakeCase(`${table.schema} ${plain}`)], taken)
 }
 
-/** A field keeps its column's name wherever a field can have it. */
+/** A field takes its column's name if that is a valid, free field name. */
 export function nameField(column: string, taken: Set<string>, columns: readonly PhysicalColumn[]): string {
   const plain = isFieldName(column) ? column : column.replace(/^\$+|^__(?=proto__$)/, '').replaceAll('.', '_')
   const others = columns.map(({ name }) => name).filter((name) => name !== column)

@@ -2,11 +2,9 @@ import type { ObjectFile } from '../files/declaration.ts'
 import { isWritable, labelOf } from '../physical/model.ts'
 import { looksSecret } from './conventions.ts'
 import { optionsOf } from './describe-column.ts'
-import type { Subject, Survey } from './describe-table.ts'
+import type { Candidate, Survey } from './describe-table.ts'
 
-// What the report tells an object's author.
-
-export function notesOnTable({ table, key }: Subject, { references, subjects }: Survey): string[] {
+export function notesOnTable({ table, key }: Candidate, { references, candidates }: Survey): string[] {
   const notes: string[] = []
   if (!isWritable(table)) notes.push('read-only: it is a view')
   else if (key.length === 0) notes.push('read-only: it has no key')
@@ -16,14 +14,14 @@ export function notesOnTable({ table, key }: Subject, { references, subjects }: 
   for (const { columns, parent, lifted } of references.get(table) ?? []) {
     const from = columns.join(', ')
     if (columns.length > 1) notes.push(`no relation for (${from}): a relation has one field`)
-    else if (!subjects.has(parent)) notes.push(`no relation for ${from}: ${labelOf(parent)} is no object`)
+    else if (!candidates.has(parent)) notes.push(`no relation for ${from}: ${labelOf(parent)} is no object`)
     else if (lifted) notes.push(`lifted the foreign key on ${from} from its partitions`)
   }
   return notes
 }
 
 /** A label that was renamed stays in the file, where it stops the engine from starting. */
-export function notesOnLostOptions({ fields }: ObjectFile, { table }: Subject): string[] {
+export function notesOnLostOptions({ fields }: ObjectFile, { table }: Candidate): string[] {
   return fields.flatMap(({ name, column, options = [] }) => {
     const type = table.columns.find((each) => each.name === column)?.type
     const lost = options.filter((option) => type && optionsOf(type)?.includes(option) === false)
@@ -33,7 +31,7 @@ export function notesOnLostOptions({ fields }: ObjectFile, { table }: Subject): 
   })
 }
 
-export function notesOnColumns({ table, key, file, fieldNames }: Subject, { stampOf }: Survey): string[] {
+export function notesOnColumns({ table, key, file, fieldNames }: Candidate, { stampOf }: Survey): string[] {
   return table.columns.flatMap((column) => {
     const name = fieldNames.get(column.name)
     if (name === undefined || file?.fields.some((field) => field.name === name)) return []

@@ -19,7 +19,7 @@ const spellingsOf = (table: TableName): string[] => [table.name, labelOf(table),
 /** Partitions, and the tables of extensions, are never objects. */
 export const mayBeObject = ({ root, fromExtension }: RelationRow): boolean => root === null && !fromExtension
 
-/** Leaves out the tables that the engine's migrations name, in each schema that has their ledger. */
+/** Leaves out the engine's own tables, in each schema that has a `weavekit_migrations` table. */
 export function withoutEngineTables(relations: readonly RelationRow[]): RelationRow[] {
   const ledger = 'weavekit_migrations'
   const names = new Set([ledger])

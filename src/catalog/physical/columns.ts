@@ -7,7 +7,7 @@ import type { ColumnRow, Details, TypeRow } from './queries.ts'
 
 const IDENTITY = { '': undefined, a: 'always', d: 'default' } as const
 
-/** Gives the function that describes a column, seeing through domains and into arrays. */
+/** Gives a function that describes a column, resolving domains and array item types. */
 export function columnReader(details: Details): (row: ColumnRow) => PhysicalColumn {
   const types = new Map<number | null, TypeRow>(details.types.map((row) => [row.oid, row]))
   const labels = new Map(details.labels.map((row) => [row.type, row.labels]))
@@ -30,7 +30,7 @@ export function columnReader(details: Details): (row: ColumnRow) => PhysicalColu
     }
     if (row.element !== null) {
       const element = valueType(row.element, modifier)
-      // The items of an array of a domain over an array are no further dimension.
+      // In an array of a domain over an array, an inner array is an item and not a second dimension.
       const mayHoldKeys = element.mayHoldKeys || element.element?.kind === 'json'
       const item =
         element.kind === 'array' ? { ...otherType(element.sql, element.ordered), mayHoldKeys } : element

@@ -34,7 +34,7 @@ interface Context {
   readonly namesOf: (relation: number, numbers: readonly number[]) => string[]
 }
 
-/** Gives each foreign key between the loaded tables once, with those of partitions moved to the top. */
+/** Lists each foreign key between the loaded tables once. A partition's key is moved to its partitioned table. */
 export function linkForeignKeys(overview: Overview, { tables, namesOf }: Context): PhysicalForeignKey[] {
   const relations = new Map<number | null, RelationRow>(overview.relations.map((row) => [row.oid, row]))
   const rootOf = (oid: number): number => relations.get(oid)?.root ?? oid

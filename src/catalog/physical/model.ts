@@ -1,7 +1,7 @@
 import { quoteName } from '../../db/sql.ts'
 import type { ReferentialAction, Table, ValueType } from '../model.ts'
 
-/** What `pg_catalog` says, before any object is laid over it. */
+/** The database's tables as `pg_catalog` describes them, without regard to object files. */
 export interface PhysicalSchema {
   readonly tables: PhysicalTable[]
   readonly foreignKeys: PhysicalForeignKey[]

@@ -1,6 +1,6 @@
 import type { Queryable } from '../../db/database.ts'
 
-// Each query is flat, and they are joined in Node: the cost grows with the schema, and never by a query a table.
+// Each query reads all tables at once, and Node joins the results. There is never a query per table.
 
 export interface RelationRow {
   readonly oid: number
@@ -14,7 +14,10 @@ export interface RelationRow {
   readonly fromExtension: boolean
   /** False for a materialized view that has never been refreshed. */
   readonly populated: boolean
-  /** As a whole: the engine's statements select every column, so a grant on some is not enough. */
+  /**
+   * The role may select from the whole table. Column privileges are not enough, as the engine selects every
+   * column.
+   */
   readonly readable: boolean
   readonly inherited: boolean
   readonly rowSecurity: boolean
@@ -59,7 +62,7 @@ export interface TypeRow {
   readonly isEnum: boolean
   readonly isText: boolean
   readonly mayHoldKeys: boolean
-  /** What a domain is over. */
+  /** A domain's base type. */
   readonly base: number | null
   readonly modifier: number
   readonly notNull: boolean

@@ -99,7 +99,7 @@ export function arrayType(element: ValueType, sql = `${element.sql}[]`, delimite
       if (shape.length > MAX_DIMENSIONS) throw new TypeError(`a list nested at most ${MAX_DIMENSIONS} deep`)
       return encodeList(value, shape, 0)
     },
-    // Text stays text where a list would lose something: its bounds, or JSON's own null and lists.
+    // Gives the raw text if a list would lose something: custom bounds, or a JSON item that is null or a list.
     decode(text) {
       const items = parseArray(text, delimiter)
       if (!items) return text

@@ -2,9 +2,9 @@ import type { ValueType } from '../model.ts'
 import { digitsOf } from './numbers.ts'
 import { isStorable, STORABLE_TEXT } from './scalars.ts'
 
-// A number that a JS float cannot hold travels as { "$number": "digits" }. A stored object of that very shape
-// gains a `$` on its way out and loses it on its way back. Both happen in the text, around the native parser,
-// which (unlike parsers written in JavaScript) keeps a `__proto__` key and takes duplicate keys as PostgreSQL does.
+// A number that a JS float cannot hold is sent as { "$number": "digits" }. A stored object of that same shape is
+// escaped with one more `$` on reading, and unescaped on writing. Both are done on the text, so that JSON.parse can
+// be used: unlike parsers written in JavaScript, it keeps `__proto__` and treats duplicate keys as PostgreSQL does.
 const NUMBER = String.raw`-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?`
 const TOKEN = new RegExp(
   String.raw`\{\s*"(\$+)number"\s*:\s*"(${NUMBER})"\s*\}|"[^"\\]*(?:\\.[^"\\]*)*"|(${NUMBER})`,

@@ -5,13 +5,13 @@ const WHOLE = /^[+-]?\d{1,40}$/
 const NUMBER = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:e([+-]?\d{1,6}))?$/i
 const NOT_FINITE = new Set<unknown>(['NaN', 'Infinity', '-Infinity'])
 
-/** The digits that every JS number keeps. */
+/** A JS number holds any decimal of up to this many digits exactly. */
 const SAFE_DIGITS = 15
 
 interface Digits {
   /** Without leading or trailing zeros; empty for zero. */
   readonly significant: string
-  /** How many of them stand before the decimal point: 2 for 12.5, and -1 for 0.05. */
+  /** The position of the decimal point in `significant`: 2 for 12.5, and -1 for 0.05. */
   readonly point: number
 }
 
@@ -110,7 +110,7 @@ function decimalText(value: unknown, scale: number | undefined): string {
   if (typeof value === 'string') return value
   if (typeof value === 'bigint' || Number.isSafeInteger(value)) return String(value)
   if (typeof value !== 'number' || !Number.isFinite(value)) return ''
-  const text = String(withoutNoise(value, scale))
+  const text = String(withoutFloatError(value, scale))
   if (Number.isInteger(value) || countDigits(text) > SAFE_DIGITS) {
     throw new TypeError('a decimal number as a string, since a JSON number this long loses digits')
   }
@@ -119,8 +119,8 @@ function decimalText(value: unknown, scale: number | undefined): string {
 
 const countDigits = (text: string): number => digitsOf(text)?.significant.length ?? 0
 
-/** Takes 0.1 + 0.2 for 0.3, and leaves a number alone that differs by more than arithmetic explains. */
-function withoutNoise(value: number, scale: number | undefined): number {
+/** Rounds away floating-point error, so that 0.1 + 0.2 becomes 0.3. A larger difference is kept. */
+function withoutFloatError(value: number, scale: number | undefined): number {
   if (scale !== undefined && scale >= 0 && scale <= SAFE_DIGITS) {
     const rounded = Number(value.toFixed(scale))
     if (Math.abs(rounded - value) < 10 ** -(scale + 6)) return rounded

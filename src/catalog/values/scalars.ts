@@ -111,7 +111,8 @@ export const binaryType: ValueType = {
   encode(value) {
     if (value instanceof Uint8Array) return `\\x${Buffer.from(value).toString('hex')}`
     if (typeof value === 'string') {
-      // Node skips what is not base64, so only text that the bytes give back is taken.
+      // Node ignores characters that are not base64, so the text is accepted only if encoding the bytes reproduces
+      // it.
       const given = value.replace(/\r?\n/g, '')
       const bytes = Buffer.from(given, 'base64')
       const canonical = bytes.toString('base64')

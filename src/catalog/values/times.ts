@@ -5,7 +5,7 @@ const MOMENT =
   /^([+-]?\d{4,7})-(\d\d)-(\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d)(\.\d{1,9})?)? ?(Z|[+-](?:0\d|1[0-5])(?::?[0-5]\d){0,2})?)?( BC)?$/i
 
 /** A checked date and time, in the pieces of PostgreSQL's own text. */
-interface Moment {
+interface DateTimeParts {
   /** As ISO 8601 counts: 0 is 1 BC. */
   readonly year: number
   readonly day: string
@@ -23,7 +23,7 @@ function daysIn(year: number, month: number): number {
   return year % 4 === 0 && (year % 100 !== 0 || year % 400 === 0) ? 29 : 28
 }
 
-function parseMoment(text: unknown, lastYear: number): Moment | undefined {
+function parseMoment(text: unknown, lastYear: number): DateTimeParts | undefined {
   const match = typeof text === 'string' ? MOMENT.exec(text) : null
   if (!match) return undefined
   const [, written = '', month = '', day = '', hour, minute, second = '00', fraction = '', offset, bc] = match

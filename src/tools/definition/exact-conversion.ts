@@ -7,7 +7,7 @@ const DECIMAL = /^-?(0|[1-9]\d*)(\.\d+)?$/
 /** A double keeps any decimal of this many digits. */
 const EXACT_DIGITS = 15
 
-/** The value of one of `types` that `text` spells exactly, or else the text itself. */
+/** Converts text such as "5" or "true" to one of `types` if nothing is lost. Otherwise gives the text. */
 export function convertText(text: string, types: ReadonlySet<string | undefined>): unknown {
   if (DECIMAL.test(text)) {
     const number = Number(text)

@@ -26,7 +26,7 @@ const KEYWORDS_BY_TYPE: Readonly<Record<string, readonly string[]>> = {
 interface Walk {
   readonly root: JsonSchema
   readonly io: 'input' | 'output'
-  /** The schemas and property maps on the way down to this one. To meet one again is recursion. */
+  /** The schemas and property maps that enclose this one. Meeting one again means that the schema is recursive. */
   readonly above: readonly unknown[]
   readonly written: { parts: number }
 }
@@ -89,7 +89,8 @@ function describeVariant(variant: Variant, walk: Walk): Variant {
   if (type === undefined) return pick(variant, ANNOTATIONS)
   const keywords = KEYWORDS_BY_TYPE[type]
   if (!keywords) throw new Error(`"${type}" is not a type. Use ${Object.keys(KEYWORDS_BY_TYPE).join(', ')}.`)
-  // Clients validate results by their own idea of each format, and could refuse one that has been committed.
+  // Output strings lose their constraints: a client that checks a format more strictly would reject a committed
+  // result.
   const anyText = walk.io === 'output' && type === 'string'
   const literals = literalsOf(variant)?.filter(
     (value) => jsonTypeOf(value) === type.replace('integer', 'number'),

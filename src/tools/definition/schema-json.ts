@@ -3,7 +3,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec'
 import type { Ajv, ErrorObject, Options, ValidateFunction } from 'ajv'
 import type { JsonSchema } from '../../contract/json.ts'
 
-// Validation must answer at once, and Ajv is too slow to load at start-up.
+// Ajv is slow to load, so it is loaded on first use, and with `require` because validation is synchronous.
 const require = createRequire(import.meta.url)
 
 const OPTIONS: Options = {

@@ -28,7 +28,7 @@ export interface ObjectForm {
   readonly required: readonly string[]
   readonly patterns: readonly (readonly [RegExp, Member])[]
   readonly others: Member | undefined
-  /** Any key with any value, so there is nothing to look at. */
+  /** The object accepts any key with any value, so it needs no checking. */
   readonly free: boolean
 }
 
@@ -87,7 +87,7 @@ export function shapeOf(root: JsonSchema): Shape {
   return build(root)
 }
 
-/** Converts text where `shape` makes it exact, and reports unknown keys. Copies only what it changes. */
+/** Converts text to the types that `shape` expects, and reports unknown keys. Copies only what it changes. */
 function conform(sent: unknown, shape: Shape, issues: Issue[]): unknown {
   if (shape.anything) return sent
   const value = typeof sent === 'string' && !shape.types.has('string') ? convertText(sent, shape.types) : sent
@@ -111,9 +111,9 @@ export function conformObject(
   issues: Issue[],
   inUnion: boolean,
 ): JsonObject {
-  const misfit = inUnion && misfitOf(value, form)
-  if (misfit) issues.push(misfit)
-  if (misfit || form.free) return value
+  const mismatch = inUnion && mismatchOf(value, form)
+  if (mismatch) issues.push(mismatch)
+  if (mismatch || form.free) return value
   let result = value
   for (const key of Object.keys(value)) {
     const sent = value[key]
@@ -176,8 +176,8 @@ export function bestOf<Value, Form>(
   return best ? best.result : value
 }
 
-/** Why a member of a union cannot be the one meant: it has another tag, or needs a key that is missing. */
-function misfitOf(value: JsonObject, form: ObjectForm): Issue | undefined {
+/** Why `value` is not this member of a union: its tag differs, or a required key is missing. */
+function mismatchOf(value: JsonObject, form: ObjectForm): Issue | undefined {
   for (const key of form.required) {
     const shape = form.properties.get(key)?.()
     if (

@@ -2,7 +2,7 @@ import { createRequire } from 'node:module'
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec'
 import type { JsonObject, JsonSchema } from '../../contract/json.ts'
 
-// Only zod/mini and Zod 3 need a converter, and neither should cost other projects their start-up time.
+// Converters are loaded on first use, since only zod/mini and Zod 3 need one.
 const require = createRequire(import.meta.url)
 
 type Io = 'input' | 'output'

@@ -34,7 +34,7 @@ export function variantsOf(schema: unknown, root: JsonSchema, within: readonly u
     return left.flatMap((a) => right.flatMap((b) => intersect(a, b)))
   })
 
-  // Whether a condition holds is the validator's business; here its properties only become known names.
+  // The validator evaluates conditions. Here, the properties that they mention only count as known keys.
   const conditional = [own.then, own.else, ...Object.values(objectOr(own.dependentSchemas))]
   const known = Object.fromEntries(
     conditional
@@ -45,7 +45,10 @@ export function variantsOf(schema: unknown, root: JsonSchema, within: readonly u
   return variants.map((variant) => ({ ...variant, properties: { ...known, ...variant.properties } }))
 }
 
-/** The schema for keys that a variant does not name, or `false`. Naming any properties closes an object. */
+/**
+ * The schema for keys that a variant does not list, or `false` if they are refused, which is the default once
+ * it lists any.
+ */
 export function otherKeysOf(variant: Variant): unknown {
   const stated = variant.additionalProperties ?? variant.unevaluatedProperties
   return stated ?? (variant.properties === undefined && variant.patternProperties === undefined)

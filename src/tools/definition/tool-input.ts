@@ -20,7 +20,7 @@ const ADMIN_TOKEN = {
 export function toolInput(source: unknown, options: ToolOptions): Pick<Tool, 'inputSchema' | 'parse'> {
   const { name, auth = 'identity' } = options
   const schema = readSchema(source, 'input')
-  // Elsewhere an object with no properties is a free map; a tool that names none takes none.
+  // A nested object without `properties` accepts any key, but a tool without `properties` takes no arguments.
   const json = schema.json.properties || schema.json.$ref ? schema.json : { ...schema.json, properties: {} }
   const inputSchema = withCredentialArguments(advertise(json, 'input'), options)
   let shape: Shape | undefined
@@ -60,7 +60,7 @@ export function toolInput(source: unknown, options: ToolOptions): Pick<Tool, 'in
       return andThen(withTrustedUser(validation.value, source, credentials), (input) => ({ input, args }))
     }
     const issues = issuesOf(validation.issues)
-    // An opaque schema declares a credential argument by complaining that it is missing.
+    // An opaque schema does not list its keys. If it reports a credential argument as missing, add that and retry.
     const wanted = Object.entries(credentials).filter(
       ([key, value]) =>
         value !== undefined && !(key in request) && issues.some(({ path }) => path[0] === key),
@@ -86,15 +86,15 @@ function withCredentials(
   if (userId !== undefined && ('userId' in args || form.properties.has('userId')))
     request = { ...request, userId }
   if (!form.properties.has('adminToken')) {
-    // A closed schema of another mode refuses it as it would any unknown key.
+    // Otherwise `adminToken` stays, so that a closed schema refuses it as an unknown key.
     return adminToken !== undefined || form.others ? withoutAdminToken(request) : request
   }
   return adminToken === undefined ? request : { ...request, adminToken }
 }
 
 /**
- * A transform of the whole input may build `userId` out of other arguments, which the caller chose. So the
- * handler gets the trusted id, or what the `userId` field of a Zod object makes of that alone.
+ * A transform of the whole input could build `userId` from arguments that the caller chose. So the handler
+ * gets the trusted id, passed only through the `userId` field's own schema.
  */
 function withTrustedUser(input: unknown, source: unknown, { userId }: Credentials): MaybePromise<unknown> {
   if (userId === undefined || !isObject(input) || !('userId' in input)) return input
@@ -115,7 +115,7 @@ function withoutAdminToken(args: JsonObject): JsonObject {
   return rest
 }
 
-/** What the credential supplies is never required of a model. */
+/** Arguments that the credential supplies are advertised as optional. */
 function withCredentialArguments(schema: Variant, { auth = 'identity', delegable }: ToolOptions): JsonSchema {
   const supplied = auth === 'admin' ? 'adminToken' : 'userId'
   const properties = { ...schema.properties }
