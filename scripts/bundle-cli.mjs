@@ -1,5 +1,5 @@
 // Replaces the compiled `weave` command by a bundle, which starts sooner than its few hundred modules would.
-import { chmodSync, readFileSync } from 'node:fs'
+import { chmodSync, readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { compile } from '../dist/cli/build/compile.js'
@@ -10,6 +10,8 @@ const main = join(root, 'dist/cli/main.js')
 
 if (!readFileSync(main, 'utf8').includes('./chunks/')) {
   const { outputs } = await compile(root, [{ in: main, out: 'dist/cli/main' }], 'dist/cli/chunks')
+  // Chunks are named by their content, so those of earlier builds would pile up.
+  rmSync(join(root, 'dist/cli/chunks'), { recursive: true, force: true })
   for (const [path, text] of outputs) writeFile(path, text)
   chmodSync(main, 0o755)
 }

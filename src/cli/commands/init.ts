@@ -1,19 +1,18 @@
 import { randomBytes } from 'node:crypto'
 import { appendFileSync, existsSync, mkdirSync } from 'node:fs'
-import { basename, join, resolve, sep } from 'node:path'
-import { fileURLToPath } from 'node:url'
+import { basename, join, resolve } from 'node:path'
 import { readObjectFiles } from '../../catalog/object-files.ts'
 import { CommandError, defineCommand } from '../command.ts'
 import { findConfigFile, readEnvFile, readUserFile } from '../../config/project-files.ts'
 import { fromTemplate, writeFile } from '../build/write-files.ts'
+import { setUpPackage } from '../init/package-json.ts'
 
-// The object is last, so that a run which failed before it still counts as having none.
+// The object is written last. If init fails earlier, the next run finds no objects and writes the rest of the sample.
 const SAMPLE = ['README.md', 'tools/complete_task.ts', 'objects/task/schema.json']
 const FILES = [
   'policies/approve-deletes.ts',
-  'package.json',
   'tsconfig.json',
-  // Last, so that a run which failed can be repeated.
+  // Written last, because init refuses a folder that has a config, and a failed run must be repeatable.
   'weavekit.config.ts',
 ]
 const IGNORED = ['.env', '.weave/', 'dist/', 'node_modules/']
@@ -22,7 +21,7 @@ const KEYS = ['WEAVE_AGENT_KEY', 'WEAVE_ADMIN_KEY']
 export const commands = [
   defineCommand({
     name: 'init',
-    summary: 'Start a project with one object, one tool and one policy. No file is overwritten.',
+    summary: 'Start a project with one object, one tool and one policy. Existing files are kept.',
     args: { folder: { help: 'where to put it (default: the current folder)', optional: true } },
     needs: 'nothing',
     async run({ args, terminal }) {
@@ -31,26 +30,31 @@ export const commands = [
       if (config)
         throw new CommandError(`${config} exists, so this is a project already.`, 'Nothing was changed.')
       mkdirSync(root, { recursive: true })
-      addIgnored(root)
+      const project = packageName(root)
+      const { action, tarball, install } = setUpPackage(root, project)
+      // Many .gitignore files list *.tgz, and a clone cannot be installed without the tarball.
+      addIgnored(root, tarball && action !== 'kept' ? [...IGNORED, '!toolweave-*.tgz'] : IGNORED)
       addKeys(root)
 
-      const values = {
-        __PROJECT__: packageName(root),
-        __TOOLWEAVE__: JSON.stringify(`file:${ownFolder()}`).slice(1, -1),
-      }
-      // Beside a user's own objects, the sample would ask for a table in their database.
+      terminal.print(`  ${action.padEnd(7)}  package.json`)
+      // A project with its own objects gets no sample, which would need a new table in the user's database.
       const hasObjects = (await readObjectFiles(root, [])).length > 0
       if (hasObjects) writeFile(join(root, 'tools/.gitkeep'), '', { flag: 'a' })
       for (const name of hasObjects ? FILES : [...SAMPLE, ...FILES]) {
         const exists = existsSync(join(root, name))
-        if (!exists) writeFile(join(root, name), fromTemplate(`project/${name}`, values), { flag: 'wx' })
+        if (!exists)
+          writeFile(join(root, name), fromTemplate(`project/${name}`, { __PROJECT__: project }), {
+            flag: 'wx',
+          })
         terminal.print(`  ${exists ? 'kept   ' : 'created'}  ${name}`)
       }
       terminal.print(`  The keys ${KEYS.join(' and ')} are in .env, which git ignores.`)
+      if (tarball) terminal.print(`  ${tarball} is this copy of toolweave. Commit it with the project.`)
       const url = process.env.DATABASE_URL ?? readEnvFile(root).DATABASE_URL
       const lacksTable = !hasObjects && url?.startsWith('postgres')
       const next = lacksTable ? "weave migrate, which adds the sample's table to DATABASE_URL, then " : ''
       terminal.print(`\nNext${args.folder ? `, in ${args.folder}` : ''}: ${next}weave dev`)
+      terminal.print(`Before you type-check, test or deploy: ${install}`)
     },
   }),
 ]
@@ -64,23 +68,18 @@ function packageName(root: string): string {
   )
 }
 
-/** A new package.json depends on the very copy that wrote it, however that was installed. */
-function ownFolder(): string {
-  return resolve(fileURLToPath(new URL('../../..', import.meta.url))).replaceAll(sep, '/')
-}
-
-function addIgnored(root: string): void {
+function addIgnored(root: string, patterns: readonly string[]): void {
   const file = join(root, '.gitignore')
   const nameOf = (line: string) => line.trim().replace(/\/$/, '')
   const present = readUserFile(file, { optional: true }).text.split('\n').map(nameOf)
   appendLines(
     file,
-    IGNORED.filter((line) => !present.includes(nameOf(line))),
+    patterns.filter((line) => !present.includes(nameOf(line))),
     0o644,
   )
 }
 
-/** An empty key, as copied from a .env.example, is none. The line that is added outranks it. */
+/** An empty key, as copied from a .env.example, counts as missing. The appended line wins because it comes later. */
 function addKeys(root: string): void {
   const present = readEnvFile(root)
   const missing = KEYS.filter((name) => !present[name]?.trim())
