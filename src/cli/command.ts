@@ -2,7 +2,7 @@ import type { Settings } from '../contract/config.ts'
 import type { MaybePromise } from '../contract/json.ts'
 import type { Database } from '../db/database.ts'
 import type { Engine } from '../engine.ts'
-import type { Project } from './project.ts'
+import type { CliProject } from './project.ts'
 import type { Terminal } from './output/terminal.ts'
 
 export interface OptionSpec {
@@ -10,8 +10,8 @@ export interface OptionSpec {
   /** Names the option's value in the help. Without it the option is a switch. */
   readonly value?: string
   /**
-   * `list` may be repeated, and is split at commas. `integer` is zero or more. `file` gives the named file's text,
-   * read in the process where it was typed, as it may be a pipe. The default is one string.
+   * `list` may be repeated, and is split at commas. `integer` must not be negative. `file` gives the named file's
+   * text, read in the user's own process because the file may be a pipe. The default is one string.
    */
   readonly type?: 'integer' | 'list' | 'file'
   readonly choices?: readonly string[]
@@ -45,7 +45,7 @@ type ArgumentValue<Spec> = Spec extends { many: true }
     : string
 
 export interface OpenProject {
-  readonly project: Project
+  readonly project: CliProject
   readonly settings: Settings
 }
 
@@ -74,13 +74,13 @@ interface CommandSpec<Needs extends keyof Opened, Args, Options> {
   /** By name in camel case: `dryRun` is `--dry-run`. */
   readonly options?: Options
   /**
-   * A command that needs the database or the engine may run inside the server that holds the embedded
-   * database. So it reaches the person only through `terminal`, never through `process` or `console`.
+   * A command that needs the database or the engine may run inside the server that holds the embedded database. It
+   * must therefore use `terminal` for input and output, never `process` or `console`.
    */
   readonly needs: Needs
-  /** It reads standard input or runs until stopped, and ends by itself when `terminal.signal` aborts. */
+  /** The command reads standard input or runs until stopped. It must end when `terminal.signal` aborts. */
   readonly interactive?: true
-  /** May give an exit code. What it throws is printed, and the exit code is 1. */
+  /** May return an exit code. A thrown error is printed, and the exit code is 1. */
   run(
     context: Opened[Needs] & {
       readonly args: { readonly [Name in keyof Args]: ArgumentValue<Args[Name]> }
@@ -93,7 +93,7 @@ interface CommandSpec<Needs extends keyof Opened, Args, Options> {
 type ArgumentSpecs = Readonly<Record<string, ArgumentSpec>>
 type OptionSpecs = Readonly<Record<string, OptionSpec>>
 
-/** What was typed, as plain JSON. */
+/** The parsed arguments and options, as plain JSON. */
 export interface CommandInput {
   readonly args: Readonly<Record<string, unknown>>
   readonly options: Readonly<Record<string, unknown>>
@@ -105,7 +105,7 @@ export interface Command extends Omit<CommandSpec<keyof Opened, ArgumentSpecs, O
   ): MaybePromise<number | void>
 }
 
-/** The one way to write a command. A file in `commands/` exports a list of them as `commands`. */
+/** Each file in `commands/` exports a list of these as `commands`. */
 export function defineCommand<
   Needs extends keyof Opened,
   const Args extends ArgumentSpecs,
@@ -114,7 +114,7 @@ export function defineCommand<
   return spec as unknown as Command
 }
 
-/** A failure that is the user's to correct: printed with its hint and no stack. */
+/** A mistake that the user can correct. It is printed with its hint and without a stack. */
 export class CommandError extends Error {
   readonly hint: string | undefined
 

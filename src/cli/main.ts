@@ -7,7 +7,7 @@ import { runCommand } from './run.ts'
 import { createTerminal, type Terminal } from './output/terminal.ts'
 
 /** One Ctrl-C arrives twice when npm, or the parent of a worker, passes it on. */
-const SIGNAL_ECHO_MS = 1_000
+const DUPLICATE_SIGNAL_MS = 1_000
 
 const interrupted = new AbortController()
 const terminal: Terminal = createTerminal({
@@ -24,12 +24,12 @@ const terminal: Terminal = createTerminal({
   signal: interrupted.signal,
 })
 
-/** A signal asks the command to finish. A later one ends the process at once. */
-function stopGentlyOnSignals(): void {
+/** The first signal asks the command to finish. A second one ends the process at once. */
+function abortOnSignals(): void {
   let firstAt: number | undefined
   const stop = () => {
     firstAt ??= Date.now()
-    if (Date.now() - firstAt > SIGNAL_ECHO_MS) process.exit(1)
+    if (Date.now() - firstAt > DUPLICATE_SIGNAL_MS) process.exit(1)
     interrupted.abort()
   }
   process.on('SIGINT', stop).on('SIGTERM', stop)
@@ -45,14 +45,14 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') throw error
   interrupted.abort()
 })
-// A server outlives the reader of its warnings.
+// A server must keep running when whatever reads its standard error has exited.
 process.stderr.on('error', () => {})
 
 try {
   const group = typedGroup(process.argv.slice(2))
   const commands: readonly Command[] = group ? await loadCommands(group) : []
   await createProgram(commands, async (command, input) => {
-    if (command.interactive) stopGentlyOnSignals()
+    if (command.interactive) abortOnSignals()
     process.exitCode = await runCommand(command, input, terminal)
   }).parseAsync()
 } catch (error) {
@@ -60,7 +60,7 @@ try {
   process.exitCode = 1
 }
 
-// A project's own modules may hold timers or connections open, so exit as soon as the output is out.
+// The project's modules may keep timers or connections open, so exit explicitly once the output is flushed.
 await Promise.all(
   [process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))),
 )

@@ -2,15 +2,15 @@ import { createLog } from '../config/log.ts'
 import type { Database } from '../db/database.ts'
 import { openDatabase } from '../db/open.ts'
 import type { OpenDatabase } from './command.ts'
-import { type Project, settingsOf } from './project.ts'
+import { type CliProject, settingsOf } from './project.ts'
 
-export function openProjectDatabase(project: Project): Promise<Database> {
+export function openProjectDatabase(project: CliProject): Promise<Database> {
   const settings = settingsOf(project)
   return openDatabase(settings, createLog(settings.log))
 }
 
 export async function withDatabase<T>(
-  project: Project,
+  project: CliProject,
   work: (opened: OpenDatabase) => Promise<T>,
 ): Promise<T> {
   const db = await openProjectDatabase(project)

@@ -5,17 +5,17 @@ import type { Database } from '../db/database.ts'
 import { startEngine } from '../engine.ts'
 import type { OpenEngine } from './command.ts'
 import { withDatabase } from './open-database.ts'
-import { type Project, settingsOf } from './project.ts'
+import { type CliProject, settingsOf } from './project.ts'
 
 interface EngineOptions {
   /** Creates the objects' missing tables and columns first. */
   readonly migrate: boolean
-  /** Runs other processes' commands meanwhile, if the database is the embedded one. */
+  /** With the embedded database, also runs the commands of other `weave` processes. */
   readonly share: boolean
 }
 
 export async function withEngine<T>(
-  project: Project,
+  project: CliProject,
   { migrate, share }: EngineOptions,
   work: (opened: OpenEngine) => Promise<T>,
 ): Promise<T> {
@@ -33,21 +33,21 @@ export async function withEngine<T>(
   })
 }
 
-/** Lets the engine refuse a bad config, as it then shows the problems of the project's other files too. */
-export async function reportBadConfig({ config }: Project): Promise<void> {
+/** If the config is invalid, throws the engine's start-up error, which also lists the problems in other files. */
+export async function reportBadConfig({ config }: CliProject): Promise<void> {
   const problems: Problem[] = []
   resolveSettings(config, problems)
   if (problems.length > 0) await startEngine(config, {})
 }
 
 /** Closing the engine leaves `db` open. */
-export async function openEngine(project: Project, db: Database, migrate: boolean): Promise<OpenEngine> {
+export async function openEngine(project: CliProject, db: Database, migrate: boolean): Promise<OpenEngine> {
   if (migrate) await migrateProject(project, db)
   const engine = await startEngine(project.config, { db })
   return { project, settings: engine.settings, db, engine }
 }
 
-async function migrateProject(project: Project, db: Database): Promise<void> {
+async function migrateProject(project: CliProject, db: Database): Promise<void> {
   const { migrateObjects } = await import('../catalog/migrate.ts')
   try {
     const problems: Problem[] = []
@@ -56,12 +56,12 @@ async function migrateProject(project: Project, db: Database): Promise<void> {
     await migrateObjects(db, files)
   } catch (error) {
     if (!(error instanceof StartupError)) throw error
-    throw new StartupError([...error.problems, ...(await problemsBesideObjects(project, db))])
+    throw new StartupError([...error.problems, ...(await problemsOutsideObjectFiles(project, db))])
   }
 }
 
-/** Of the objects, the engine could only add that their tables are missing. */
-async function problemsBesideObjects({ config }: Project, db: Database): Promise<Problem[]> {
+/** The problems in the project's other files. Object files are skipped: the engine would only report missing tables. */
+async function problemsOutsideObjectFiles({ config }: CliProject, db: Database): Promise<Problem[]> {
   try {
     await (await startEngine(config, { db })).close()
     return []

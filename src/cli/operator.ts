@@ -1,7 +1,7 @@
 import { userInfo } from 'node:os'
 import type { Terminal } from './output/terminal.ts'
 
-/** How the audit names the person at the shell, who is trusted as they hold the database's own URL. */
+/** The audit's name for the shell user, who is trusted because they have the database URL. */
 export function operatorName({ env }: Pick<Terminal, 'env'>): string {
   try {
     return `cli:${env.SUDO_USER ?? userInfo().username}`

@@ -4,10 +4,10 @@ import { VERSION } from '../util/version.ts'
 import { type Command, CommandError, type CommandInput, type OptionSpec } from './command.ts'
 import { COMMAND_GROUPS } from './command-list.ts'
 
-type Run = (command: Command, input: CommandInput) => Promise<void>
+type CommandRunner = (command: Command, input: CommandInput) => Promise<void>
 
 /** The parser for `weave`. Groups whose commands are not given appear only in the help. */
-export function createProgram(commands: readonly Command[], run: Run): Program {
+export function createProgram(commands: readonly Command[], run: CommandRunner): Program {
   const program = new Program('weave')
     .description('Governed tools for AI agents on PostgreSQL')
     .version(VERSION)
@@ -22,7 +22,7 @@ export function createProgram(commands: readonly Command[], run: Run): Program {
   return program
 }
 
-function addCommand(program: Program, command: Command, run: Run): void {
+function addCommand(program: Program, command: Command, run: CommandRunner): void {
   const parser = command.name
     .split(' ')
     .reduce(
@@ -56,7 +56,7 @@ function addCommand(program: Program, command: Command, run: Run): void {
 
 function valueOf(spec: OptionSpec, option: Option, parsed: unknown): unknown {
   if (!spec.value) return parsed === !option.negate
-  // Mostly a shell variable that is not set. Taken for an absent option, it would lift a limit such as --as.
+  // An empty value usually comes from an unset shell variable. Ignoring it would drop a restriction such as --as.
   const isEmpty = parsed === '' || (Array.isArray(parsed) && parsed.length === 0)
   if (isEmpty && spec.value !== 'text' && !spec.required)
     throw new CommandError(`${option.long} is empty.`, 'Give it a value, or leave it out.')

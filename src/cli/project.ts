@@ -8,10 +8,10 @@ import { CommandError } from './command.ts'
 import { findConfigFile, loadEnvFile, stateFolder } from '../config/project-files.ts'
 import type { Terminal } from './output/terminal.ts'
 
-export interface Project {
+export interface CliProject {
   /** The current folder. */
   readonly root: string
-  /** The source, or the compiled file where a build is in use. */
+  /** The config's source file, or its compiled file when a build is in use. */
   readonly configFile: string | undefined
   /** With the CLI's defaults applied, and not yet checked. */
   readonly config: EngineConfig
@@ -24,9 +24,9 @@ export interface Project {
 
 interface LoadOptions {
   readonly ignoreBuild?: boolean
-  /** With DATABASE_URL set, the defaults stand in for a missing config. */
+  /** Allows a missing config file if DATABASE_URL is set. */
   readonly configOptional?: boolean
-  /** Leaves a missing URL missing, in place of using the embedded database in .weave/. */
+  /** Does not fall back to the embedded database in .weave/ when no URL is given. */
   readonly requireUrl?: boolean
 }
 
@@ -35,7 +35,7 @@ export async function loadProject({
   ignoreBuild,
   requireUrl,
   configOptional,
-}: LoadOptions = {}): Promise<Project> {
+}: LoadOptions = {}): Promise<CliProject> {
   const root = process.cwd()
   loadEnvFile(root)
   const build = ignoreBuild ? undefined : readBuild(root)
@@ -62,13 +62,13 @@ export async function loadProject({
 }
 
 /** Without this notice, a lost DATABASE_URL would silently send writes to a new, empty database. */
-export function warnIfEmbedded({ embedded, hasUrl, config }: Project, terminal: Terminal): void {
+export function warnIfEmbedded({ embedded, hasUrl, config }: CliProject, terminal: Terminal): void {
   if (!embedded) return
   const which = hasUrl ? config.databaseUrl : 'in .weave/db, because DATABASE_URL is not set'
   terminal.warn(`Using the embedded database ${which}.`)
 }
 
-export function settingsOf(project: Project): Settings {
+export function settingsOf(project: CliProject): Settings {
   const problems: Problem[] = []
   const settings = resolveSettings(project.config, problems)
   throwIfProblems(problems)

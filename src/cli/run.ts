@@ -2,7 +2,7 @@ import { Console } from 'node:console'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { isEngineError } from '../contract/errors.ts'
 import type { Command, CommandInput } from './command.ts'
-import { loadProject, type Project, settingsOf, warnIfEmbedded } from './project.ts'
+import { loadProject, type CliProject, settingsOf, warnIfEmbedded } from './project.ts'
 import type { Terminal } from './output/terminal.ts'
 
 const LOCK_WAIT_MS = 20_000
@@ -25,7 +25,7 @@ export async function runCommand(command: Command, input: CommandInput, terminal
     try {
       return (await runInServer(project, command, input, terminal)) ?? (await runHere(project, command, run))
     } catch (error) {
-      // The holder is another short command, or a server that is still starting.
+      // The lock is held by another short command, or by a server that is still starting, so wait and retry.
       if (!(isEngineError(error) && error.details?.lockedBy) || Date.now() > deadline) throw error
       await sleep(LOCK_POLL_MS, undefined, { signal: terminal.signal })
     }
@@ -33,7 +33,7 @@ export async function runCommand(command: Command, input: CommandInput, terminal
 }
 
 async function runHere(
-  project: Project,
+  project: CliProject,
   command: Command,
   run: (opened: object) => Promise<number>,
 ): Promise<number> {

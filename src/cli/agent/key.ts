@@ -4,13 +4,15 @@ import type { Terminal } from '../output/terminal.ts'
 
 export const AGENT_KEY_ENV = 'WEAVE_AGENT_KEY'
 
-/** A key is named by its variable, since other users of the machine can read a command line. */
+/** The option takes a variable's name, not the key, because other users of the machine can read a command line. */
 export const AGENT_KEY_OPTIONS = {
   keyEnv: { value: 'variable', default: AGENT_KEY_ENV, help: 'the environment variable that holds the key' },
   onBehalfOf: { value: 'identity', help: 'act for this entry of adapters.mcp.identities' },
 } as const
 
-/** The key in the named variable. With the default unset, a project's only key is the one that is meant. */
+/**
+ * Reads the key from the named variable. If the default variable is unset and the config has one key, uses that key.
+ */
 export function agentKey(
   keyEnv: string,
   { auth: { source } }: Settings,

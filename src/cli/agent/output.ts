@@ -4,7 +4,7 @@ import type { Terminal } from '../output/terminal.ts'
 
 const MAX_LINE_LENGTH = 160
 
-/** The model's words go to standard output as they come, unless `quiet`; its calls go to standard error. */
+/** Streams the model's text to standard output, unless `quiet`, and its tool calls to standard error. */
 export async function showProgress(
   events: AgentStream<AgentEvent>,
   terminal: Terminal,

@@ -30,7 +30,7 @@ export async function readRunFile(root: string, runId: string): Promise<RunFile>
   return saved
 }
 
-/** All or nothing, so that a run which is killed leaves its last whole state. */
+/** Writes atomically, so that a killed run leaves its last complete state. */
 export async function writeRunFile(root: string, runId: string, run: RunFile): Promise<void> {
   const file = join(await runsFolder(root), `${runId}.json`)
   const draft = `${file}.${process.pid}`
@@ -42,7 +42,7 @@ export async function removeRunFile(root: string, runId: string): Promise<void> 
   await rm(join(await runsFolder(root), `${runId}.json`), { force: true })
 }
 
-/** The Agent checks the state itself. */
+/** Does not validate `state`, because the Agent does. */
 function isRunFile(value: unknown): value is RunFile {
   return isObject(value) && typeof value.subjectId === 'string' && isObject(value.state)
 }

@@ -61,7 +61,7 @@ export function pointAtBuild(config: EngineConfig, { root, toolsDir, policiesDir
   ])
 }
 
-/** For a config that names dist/tools itself, when the build is not to be used. */
+/** Points a config that names dist/tools back at the sources, for when the build is not used. */
 export function pointAtSources(config: EngineConfig, root: string): EngineConfig {
   const back = (name: 'tools' | 'policies'): Move => [
     BUILT[name],
@@ -72,7 +72,7 @@ export function pointAtSources(config: EngineConfig, root: string): EngineConfig
 
 type Move = readonly [from: string | undefined, to: string | undefined]
 
-/** The config has not been checked yet, so whatever is no folder name is left for the check to report. */
+/** The config is not validated yet, so a value that is not a folder name is left for validation to report. */
 function moveFolders(
   config: EngineConfig,
   root: string,

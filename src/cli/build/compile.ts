@@ -4,21 +4,24 @@ import { type BuildFailure, build, type Plugin, transform } from 'esbuild'
 import { StartupError } from '../../contract/problems.ts'
 
 export interface Compiled {
-  /** Text by absolute path. */
+  /** The text of each output file, by absolute path. */
   readonly outputs: ReadonlyMap<string, string>
-  /** The project's files that went in, relative to it. */
+  /** The source files that were bundled, relative to the project's root. */
   readonly inputs: readonly string[]
 }
 
-// Where an output will lie is known only after bundling, so this stands for its way to the project's root.
+// A placeholder for the path from an output file to the project's root, which is known only after bundling.
 const TO_ROOT = '__weave_path_to_root__'
-// For the CommonJS files in a bundle, which need `require` and cannot say `import.meta`.
+// CommonJS files in a bundle need `require`, and cannot use `import.meta`.
 const BANNER = `const __weaveOutputUrl = import.meta.url;
 const require = process.getBuiltinModule('node:module').createRequire(__weaveOutputUrl);`
 const OWN_LOCATION = /import\.meta\.(url|dirname|filename)|__(dirname|filename)/
 const toPosix = (path: string) => path.split(sep).join('/')
 
-/** Bundles entries with the project's own files that they import. Shared modules stay single, and packages stay outside. */
+/**
+ * Bundles the entries with the project files that they import. A shared module is emitted once. Packages are not
+ * bundled.
+ */
 export async function compile(
   root: string,
   entryPoints: { in: string; out: string }[],

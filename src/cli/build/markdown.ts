@@ -1,4 +1,4 @@
-/** Text that shows as written, whatever Markdown or HTML it holds. Code spans are kept. */
+/** Escapes Markdown and HTML, so that the text is displayed as written. Code spans are kept. */
 export function prose(text: string): string {
   return text
     .replace(/\r\n?/g, '\n')
@@ -12,7 +12,7 @@ export function code(text: string): string {
   return ticks.length > 1 ? `${ticks} ${text} ${ticks}` : `\`${text}\``
 }
 
-/** Padded as formatters pad it, so that formatting a page does not make it stale. */
+/** Pads columns as Markdown formatters do, so that formatting a page does not make it stale. */
 export function table(headings: readonly string[], rows: readonly (readonly string[])[]): string {
   const body = rows.map((row) => row.map((cell) => cell.replaceAll('|', '\\|').replace(/\s*\n\s*/g, ' ')))
   const widths = headings.map(({ length }, column) =>

@@ -75,7 +75,7 @@ function toolPage(tool: Tool): string {
     '## Output',
     (tool.outputSchema && fieldTable(tool.outputSchema)) ?? 'No fields are declared.',
     '## Example',
-    // Not marked as JSON, or a formatter would lay it out anew and so make the page stale.
+    // Not marked as JSON, because a formatter would reformat the block and make the page stale.
     `\`\`\`text\n${example}\n\`\`\``,
   ]
   return `${sections.join('\n\n')}\n`

@@ -6,7 +6,7 @@ export function writeFile(path: string, text: string, options?: WriteFileOptions
   writeFileSync(path, text, options)
 }
 
-/** As it was written, though an editor or a checkout on Windows has added a BOM or changed the line ends. */
+/** Reads a generated file, ignoring any BOM or CRLF that an editor or a Windows checkout added. */
 export function readGenerated(path: string): string {
   return readFileSync(path, 'utf8').replace(/^\uFEFF|\r(?=\n)/g, '')
 }

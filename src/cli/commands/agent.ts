@@ -86,7 +86,7 @@ export const commands = [
   }),
 ]
 
-/** The key's own scopes bind the run, as they would over MCP. */
+/** The run is limited to the key's scopes, as it would be over MCP. */
 async function keyHolder({ engine, settings }: OpenEngine, terminal: Terminal): Promise<Principal> {
   const key = agentKey(AGENT_KEY_ENV, settings, terminal)
   if (!key)

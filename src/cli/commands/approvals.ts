@@ -123,7 +123,7 @@ async function findEntry(approvals: Approvals, key: string): Promise<Approval> {
   if (key.length < MIN_KEY_LENGTH)
     throw new CommandError(`Give at least ${MIN_KEY_LENGTH} characters of the key.`)
   const { rows: found } = await approvals.query({ approvalKey: key })
-  // The settled entries are many, so they are searched only when no pending one fits.
+  // There can be many settled approvals, so they are searched only if no pending one matches.
   for (const query of [{ status: 'pending' }, {}] as const) {
     if (found.length > 0) break
     for await (const { approvalKey } of eachEntry(approvals, { ...query, brief: true }))

@@ -7,7 +7,7 @@ import { defineCommand, JSON_OPTION } from '../command.ts'
 import { operatorName } from '../operator.ts'
 import { counted, progressOn, TIME_HELP, timeOf } from './audit-options.ts'
 
-// These need no engine, so that a broken project file cannot stand in the way of checking the evidence.
+// These commands start no engine, so the audit can be checked even when a project file is broken.
 
 export const evidenceCommands = [
   defineCommand({

@@ -22,13 +22,13 @@ export function callFilter(options: Record<keyof typeof CALL_FILTERS, string | u
   return { callId: call, runId: run, actor, subject, tool, from: from && timeOf(from), to: to && timeOf(to) }
 }
 
-/** Turns an age into a time, and leaves anything else for the engine to check. */
+/** Converts an age such as `2h` to a time. Any other text is passed on for the engine to validate. */
 export function timeOf(text: string): string | Date {
   const [, amount, unit] = /^(\d+)([smhdw])$/.exec(text) ?? []
   return unit ? new Date(Date.now() - Number(amount) * UNIT_MS[unit as keyof typeof UNIT_MS]) : text
 }
 
-/** Reports on standard error, and only once work turns out to be long. */
+/** Prints progress on standard error, but only if the work takes a while. */
 export function progressOn(terminal: Terminal, what: string): (update: Progress) => void {
   let reportedAt = Date.now()
   return ({ progress, total }) => {

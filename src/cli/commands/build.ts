@@ -16,7 +16,7 @@ export const commands = [
     needs: 'nothing',
     async run({ terminal }) {
       const { root, configFile, config } = await loadProject({ ignoreBuild: true, requireUrl: true })
-      // The config is checked at start-up: its keys and URL are often not there when it is built.
+      // The config is validated at start-up, not here: its keys and database URL are often unset during a build.
       const settings = resolveSettings(config, [])
       const sourceOf = (configured: unknown, name: 'tools' | 'policies') => {
         if (typeof configured === 'string' && configured !== join(root, BUILT[name])) return configured
@@ -55,7 +55,7 @@ export const commands = [
         policiesDir: policiesDir && relative(root, policiesDir),
         hashes: Object.fromEntries(inputs.map((path) => [path, hashFile(join(root, path))])),
       }
-      // Written last, so that a build that was cut short is no build.
+      // Written last, so that an interrupted build is never used.
       writeFile(join(root, BUILT.record), JSON.stringify(record, null, 2))
       terminal.print(`Built dist/ from the config, ${tools.length} tool and ${policies.length} policy files.`)
     },

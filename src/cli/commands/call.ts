@@ -59,14 +59,14 @@ export async function findSubject(
     ...Object.keys(typeof identities === 'object' ? identities : {}),
     ...holders.map(({ id }) => id),
   ]
-  // The name is not repeated, since people try a key here.
+  // The message leaves out the value, because people pass a key here by mistake.
   throw new CommandError('--as names no known identity.', suggestName(reference, new Set(known)))
 }
 
 function printBlock(terminal: Terminal, block: ContentBlock): void {
   if (block.type !== 'text') return terminal.json(block)
   const value = parseIfJson(block.text)
-  // Indenting means parsing, which would round a number that is too long for a float.
+  // Pretty-print only if parsing loses nothing: JSON.parse rounds a number that is too long for a float.
   if (value !== undefined && JSON.stringify(value) === block.text) terminal.json(value)
   else terminal.print(block.text)
 }

@@ -27,7 +27,7 @@ export const commands = [
       const watcher = watchProject(process.cwd())
       const dev = await startDevEngine(options, watcher)
       warnIfEmbedded(dev.current().project, terminal)
-      // The port belongs to no one engine, so that no request is turned away during a reload.
+      // This server outlives each engine, so that no request is refused during a reload.
       const server = createServer((request, response) =>
         dev.current().engine.app.server.emit('request', request, response),
       )
@@ -68,7 +68,7 @@ async function reloadOnEdits(dev: DevEngine, watcher: Watcher, terminal: Termina
     await sleep(POLL_MS)
     const changes = watcher.changes()
     for (const file of changes) edited.add(relative(process.cwd(), file))
-    // Wait for a quiet moment, as several files are often saved together.
+    // Reload only once the edits stop, because several files are often saved together.
     if (changes.length > 0 || edited.size === 0) continue
     const files = [...edited].slice(0, 3).join(', ') + (edited.size > 3 ? ', …' : '')
     edited.clear()

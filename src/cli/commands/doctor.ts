@@ -14,7 +14,7 @@ function describe({ level, file, place, message, fix }: Finding): string {
   return `${level}: ${file}${place ? ` (${place})` : ''}: ${message}\n  Fix: ${fix}`
 }
 
-/** A name that no file defines is only a warning, since a host may register that tool. */
+/** A policy that names an undefined tool is only a warning, because a host program may register that tool. */
 function examineTools(project: Project): Finding[] {
   const registry = new Registry()
   const errors: Problem[] = []

@@ -4,14 +4,14 @@ import { AGENT_KEY_ENV, AGENT_KEY_OPTIONS, agentKey } from '../agent/key.ts'
 import { CommandError, defineCommand, JSON_OPTION } from '../command.ts'
 import { addressOf, baseUrlOf, LISTEN_OPTIONS } from '../serve/listen.ts'
 
-interface Host {
+interface McpHost {
   readonly file: string
   readonly section: string
-  /** How the host's settings refer to an environment variable; absent where they can only start a command. */
+  /** The host's syntax for an environment variable. Absent for hosts whose settings can only start a command. */
   readonly variable?: (name: string) => string
 }
 
-const HOSTS: Readonly<Record<string, Host>> = {
+const HOSTS: Readonly<Record<string, McpHost>> = {
   'claude-code': { file: '.mcp.json', section: 'mcpServers', variable: (name) => `\${${name}}` },
   'claude-desktop': { file: 'claude_desktop_config.json', section: 'mcpServers' },
   cursor: { file: '.cursor/mcp.json', section: 'mcpServers', variable: (name) => `\${env:${name}}` },
@@ -84,7 +84,7 @@ function mcpUrl(
   if (!/^https?:\/\//.test(address) || !URL.canParse(address))
     throw new CommandError('--url is not an http or https address.')
   const url = new URL(address)
-  // Without it the host would be shown the public tools, and never be asked to sign in.
+  // Without this parameter, the host would see the public tools and never be asked to sign in.
   if (options.oauth) url.searchParams.set('auth', 'required')
   return url.href
 }

@@ -1,7 +1,7 @@
 import type { AddressInfo } from 'node:net'
 import { setFlagsFromString } from 'node:v8'
 import { CommandError, defineCommand } from '../command.ts'
-import { serveDealtConnections } from '../serve/hand-off.ts'
+import { serveConnectionsFromParent } from '../serve/hand-off.ts'
 import {
   type Address,
   addressOf,
@@ -11,7 +11,7 @@ import {
   LISTEN_OPTIONS,
 } from '../serve/listen.ts'
 import { reportBadConfig, withEngine } from '../open-engine.ts'
-import { loadProject, type Project, warnIfEmbedded } from '../project.ts'
+import { loadProject, type CliProject, warnIfEmbedded } from '../project.ts'
 import { type Terminal, untilStopped } from '../output/terminal.ts'
 
 const isWorker = process.env.WEAVE_WORKER !== undefined && process.send !== undefined
@@ -45,15 +45,15 @@ export const commands = [
   }),
 ]
 
-function serve(project: Project, address: Address, terminal: Terminal): Promise<void> {
+function serve(project: CliProject, address: Address, terminal: Terminal): Promise<void> {
   // Left alone, V8 lets a small heap grow to four times what is live before it collects.
   setFlagsFromString('--heap-growing-percent=100')
-  // It would also take calls that wait for the database for long-lived, and then collect their garbage late.
+  // V8 would also treat calls that wait for the database as long-lived, and collect their garbage late.
   setFlagsFromString('--no-allocation-site-pretenuring')
   return withEngine(project, { migrate: false, share: true }, async ({ engine: { app }, settings }) => {
     if (isWorker) {
       await app.ready()
-      return serveDealtConnections(app.server, terminal.signal)
+      return serveConnectionsFromParent(app.server, terminal.signal)
     }
     await app.listen({ ...address }).catch(explainListenFailure)
     announce(terminal, settings, { ...address, port: (app.server.address() as AddressInfo).port })

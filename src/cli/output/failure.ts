@@ -5,7 +5,7 @@ import { StartupError } from '../../contract/problems.ts'
 import { CommandError } from '../command.ts'
 import { findConfigFile } from '../../config/project-files.ts'
 
-/** What a person is told of an error. Only a fault in code shows its stack. */
+/** Formats an error for the terminal. Only an unexpected error shows its stack. */
 export function describeFailure(error: unknown): string {
   if (error instanceof StartupError) return describeProblems(error)
   if (error instanceof CommandError) return withHint(error.message, error.hint)

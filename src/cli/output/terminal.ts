@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import type { Readable, Writable } from 'node:stream'
 import { escapeLines, safeJson } from './render.ts'
 
-/** The person's end of a command, which may be in another process than the command. */
+/** The user's terminal. The command itself may be running in another process. */
 export interface TerminalStreams {
   /** Has input only for a command that is `interactive`. */
   readonly stdin: Readable

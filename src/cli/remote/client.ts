@@ -11,14 +11,14 @@ import {
   readFrames,
   type ServerFrame,
 } from './protocol.ts'
-import type { Project } from '../project.ts'
+import type { CliProject } from '../project.ts'
 import type { Terminal } from '../output/terminal.ts'
 
 const ANSWER_TIMEOUT_MS = 30_000
 
 /** Runs a command in the process that holds the embedded database. Gives `undefined` if none does. */
 export async function runInServer(
-  project: Project,
+  project: CliProject,
   command: Command,
   input: CommandInput,
   terminal: Terminal,
@@ -45,7 +45,7 @@ export async function runInServer(
       )
     }
   } catch {
-    // A broken connection means the same as one that ends with no exit code.
+    // A broken connection is handled below, like one that ended without an exit code.
   } finally {
     outgoing.destroy()
   }
@@ -75,7 +75,7 @@ async function connect(
     if (incoming.headers[PROOF_HEADER] === proof) return { outgoing, incoming }
     outgoing.destroy()
   } catch {
-    // No file, or one left by a server that died. The database's own lock has the last word.
+    // The file is missing, or its server has died. The database's lock still keeps a second process out.
   }
   return undefined
 }

@@ -4,18 +4,18 @@ import type { Readable } from 'node:stream'
 import { createInterface } from 'node:readline'
 import { resolveSettings } from '../../config/settings.ts'
 import type { CommandInput } from '../command.ts'
-import type { Project } from '../project.ts'
+import type { CliProject } from '../project.ts'
 import { stateFolder } from '../../config/project-files.ts'
 
-// The embedded database admits one process. That process runs the commands of the others, over one loopback
-// HTTP request each, with a line of JSON for each frame in either direction.
+// Only one process can open the embedded database, so that process runs the commands of the others. Each command is
+// one loopback HTTP request, and each frame in either direction is one line of JSON.
 
 /** Kept in a file that only its owner can read. */
 export interface ControlAddress {
   readonly pid: number
   readonly port: number
   readonly token: string
-  /** The server answers with this, so that nothing is sent to a stranger who took over a dead server's port. */
+  /** The server returns this to identify itself, so that nothing is sent to another program that reuses its port. */
   readonly proof: string
 }
 
@@ -34,7 +34,7 @@ export type ClientFrame =
 export type ServerFrame =
   { readonly stream: 'stdout' | 'stderr'; readonly bytes: string } | { readonly exit: number }
 
-export function controlFile(project: Project): string {
+export function controlFile(project: CliProject): string {
   const { databaseUrl } = resolveSettings(project.config, [])
   const database = createHash('sha256').update(databaseUrl).digest('hex').slice(0, 12)
   return join(stateFolder(project.root), `control-${database}.json`)

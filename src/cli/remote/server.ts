@@ -21,7 +21,7 @@ import { describeFailure } from '../output/failure.ts'
 import { createTerminal, type Terminal } from '../output/terminal.ts'
 
 export interface ControlServer {
-  /** Gives later commands another engine, and resolves when those on the old one have ended. */
+  /** Runs later commands on a new engine. Resolves when the commands on the old engine have ended. */
   switchTo(opened: OpenEngine): Promise<void>
   close(): Promise<void>
 }
@@ -137,7 +137,7 @@ async function runFor(
   }
 }
 
-/** Waits while the reader is behind, and drops output once it has gone. */
+/** A stream to the client that respects backpressure, and discards output after the client disconnects. */
 function outputTo(response: ServerResponse, stream: 'stdout' | 'stderr'): Writable {
   return new Writable({
     write(bytes: Buffer, _encoding, done) {

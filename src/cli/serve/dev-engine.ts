@@ -6,7 +6,7 @@ import { serveCommands } from '../remote/server.ts'
 import { type Address, addressOf, allowingHost } from './listen.ts'
 import { openProjectDatabase } from '../open-database.ts'
 import { openEngine, reportBadConfig } from '../open-engine.ts'
-import { loadProject, type Project, settingsOf } from '../project.ts'
+import { loadProject, type CliProject, settingsOf } from '../project.ts'
 import type { Watcher } from './watch.ts'
 
 export interface DevEngine {
@@ -22,7 +22,7 @@ export async function startDevEngine(
   options: Parameters<typeof addressOf>[0],
   watcher: Watcher,
 ): Promise<DevEngine> {
-  async function load(): Promise<Project> {
+  async function load(): Promise<CliProject> {
     forgetProjectFiles()
     const project = await loadProject({ ignoreBuild: true })
     const { schemaDir, toolsDir, policies } = resolveSettings(project.config, [])
@@ -37,7 +37,7 @@ export async function startDevEngine(
   const embedded = first.embedded ? await openProjectDatabase(first) : undefined
 
   /** On PostgreSQL each engine has its own pool, so that edits to the URL and the timeouts take effect. */
-  async function start(project: Project): Promise<OpenEngine> {
+  async function start(project: CliProject): Promise<OpenEngine> {
     if ((embedded || project.embedded) && databaseOf(project) !== databaseOf(first)) {
       throw new CommandError('The config now names another database.', 'Restart `weave dev` to use it.')
     }
@@ -81,7 +81,7 @@ export async function startDevEngine(
   }
 }
 
-function databaseOf(project: Project): string {
+function databaseOf(project: CliProject): string {
   const { databaseUrl, systemSchema } = settingsOf(project)
   return JSON.stringify([databaseUrl, systemSchema])
 }

@@ -3,14 +3,14 @@ import { once } from 'node:events'
 import type { Server } from 'node:http'
 import type { Socket } from 'node:net'
 
-/** A worker's first message, and its receipt for each connection. */
-type Receipt = 'ready' | 'stopping'
+/** A worker sends this when it starts, and again to acknowledge each connection. */
+type WorkerStatus = 'ready' | 'stopping'
 
 /**
- * Deals connections to workers in turn. `node:cluster` would, but it leaves a connection hanging if that was on its
- * way to a worker that died, or to the last one that stopped.
+ * Hands connections to workers in turn. `node:cluster` is not used because it leaves a connection hanging if that
+ * connection was on its way to a worker that died, or to the last worker as it stopped.
  */
-export class Dealer {
+export class ConnectionDistributor {
   readonly #waiting: Socket[] = []
   readonly #free = new Set<ChildProcess>()
   readonly #inTransit = new Map<ChildProcess, Socket>()
@@ -22,38 +22,38 @@ export class Dealer {
       this.#inTransit.delete(worker)
       if (takesMore) this.#free.add(worker)
       else this.#free.delete(worker)
-      this.#deal()
+      this.#distribute()
     }
-    worker.on('message', (receipt: Receipt) => settle(receipt === 'ready' && worker.connected))
+    worker.on('message', (status: WorkerStatus) => settle(status === 'ready' && worker.connected))
     worker.on('exit', () => settle(false))
   }
 
   take(socket: Socket): void {
     this.#waiting.push(socket)
-    this.#deal()
+    this.#distribute()
   }
 
-  #deal(): void {
+  #distribute(): void {
     for (const worker of this.#free) {
       const socket = this.#waiting.shift()
       if (!socket) return
       this.#free.delete(worker)
       this.#inTransit.set(worker, socket)
-      // This fails if the worker has just died, and its exit then settles the connection.
+      // This fails if the worker has just died. The exit handler then closes the connection.
       worker.send('connection', socket, { keepOpen: true }, () => {})
     }
     if (this.#inTransit.size === 0) for (const socket of this.#waiting.splice(0)) socket.destroy()
   }
 }
 
-/** A worker's side: serves what its parent deals. It resolves when `stop` aborts or the parent has gone. */
-export async function serveDealtConnections(server: Server, stop: AbortSignal): Promise<void> {
-  const answer = () => process.send?.((stop.aborted ? 'stopping' : 'ready') satisfies Receipt, () => {})
+/** Runs in a worker, and serves the connections that its parent sends until `stop` aborts or the parent exits. */
+export async function serveConnectionsFromParent(server: Server, stop: AbortSignal): Promise<void> {
+  const answer = () => process.send?.((stop.aborted ? 'stopping' : 'ready') satisfies WorkerStatus, () => {})
   process.on('message', (_message, socket) => {
     if (socket) server.emit('connection', socket)
     answer()
   })
-  // Node starts timing requests out, and tracking connections to close, on this event.
+  // On this event, Node starts enforcing request timeouts and tracking connections for `close`.
   server.emit('listening')
   answer()
   if (process.connected && !stop.aborted)

@@ -1,7 +1,7 @@
 import type { Settings } from '../../contract/config.ts'
 import { isObject } from '../../util/json.ts'
 import { CommandError } from '../command.ts'
-import type { Project } from '../project.ts'
+import type { CliProject } from '../project.ts'
 import type { Terminal } from '../output/terminal.ts'
 
 export const LISTEN_OPTIONS = {
@@ -32,8 +32,8 @@ export function baseUrlOf({ host, port }: Address): string {
   return `http://${EVERY_INTERFACE.includes(host) ? '127.0.0.1' : bracketed(host)}:${port}`
 }
 
-/** Lets requests name the address that was given with `--host`. */
-export function allowingHost(project: Project, { host }: Address): Project {
+/** Adds the `--host` address to the allowed values of the Host header. */
+export function allowingHost(project: CliProject, { host }: Address): CliProject {
   const { server = {} } = project.config
   const allowed: unknown = isObject(server) && (server.allowedHosts ?? [])
   if (host === LISTEN_OPTIONS.host.default || EVERY_INTERFACE.includes(host) || !Array.isArray(allowed))
@@ -44,7 +44,7 @@ export function allowingHost(project: Project, { host }: Address): Project {
   }
 }
 
-/** For the `catch` of a listen. */
+/** Replaces EADDRINUSE with an error that says what to do. */
 export function explainListenFailure(error: NodeJS.ErrnoException): never {
   if (error.code !== 'EADDRINUSE') throw error
   throw new CommandError(

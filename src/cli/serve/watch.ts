@@ -11,7 +11,7 @@ const NOT_SOURCE = /^\.|^(node_modules|dist)$|\.(d|test|spec)\.[cm]?[jt]s$/
 const MISSING = 'missing'
 
 export interface Watcher {
-  /** Adds folders whose code and JSON files count, at any depth. Call it before they are read. */
+  /** Watches the code and JSON files in these folders, at any depth. Call it before the files are read. */
   addFolders(folders: readonly string[]): void
   /** The files that were changed, added or removed since the last call. */
   changes(): string[]
@@ -19,8 +19,8 @@ export interface Watcher {
 }
 
 /**
- * Follows the config, `.env`, some folders, and whatever the project imports. It compares sizes and times when
- * asked, which works alike on every system, on mounted folders, and with editors that save by renaming.
+ * Watches the config, `.env`, the added folders and every file that the project imports. It polls sizes and
+ * modification times, which works on every system, on mounted folders, and with editors that save by renaming.
  */
 export function watchProject(root: string): Watcher {
   const folders = new Set<string>()
@@ -69,7 +69,7 @@ function versionOf(file: string): string {
     const stats = statSync(file, { throwIfNoEntry: false })
     return stats ? `${stats.size} ${stats.ctimeMs}` : MISSING
   } catch {
-    // A change like any other: the reload says what is wrong with the file.
+    // This counts as a change, and the reload then reports what is wrong with the file.
     return 'unreadable'
   }
 }

@@ -3,16 +3,16 @@ import { once } from 'node:events'
 import { type AddressInfo, createServer } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { CommandError } from '../command.ts'
-import { Dealer } from './hand-off.ts'
+import { ConnectionDistributor } from './hand-off.ts'
 import { type Address, announce, explainListenFailure } from './listen.ts'
-import { type Project, settingsOf } from '../project.ts'
+import { type CliProject, settingsOf } from '../project.ts'
 import { type Terminal, untilStopped } from '../output/terminal.ts'
 
 const RESTART_DELAY_MS = 1_000
 
 /** Keeps `count` copies of `weave serve` behind one port until asked to stop, and then lets each drain. */
 export async function runWorkers(
-  project: Project,
+  project: CliProject,
   address: Address,
   count: number,
   terminal: Terminal,
@@ -24,16 +24,16 @@ export async function runWorkers(
     )
   }
   const workers = new Set<ChildProcess>()
-  const dealer = new Dealer()
+  const distributor = new ConnectionDistributor()
   // An HTTP server sets `noDelay` only on the connections that it accepts itself.
-  const listener = createServer({ pauseOnConnect: true, noDelay: true }, (socket) => dealer.take(socket))
+  const listener = createServer({ pauseOnConnect: true, noDelay: true }, (socket) => distributor.take(socket))
 
-  /** Gives false if the worker ended before it was ready. It has then said why. */
+  /** Resolves to false if the worker exited before it was ready. The worker prints the reason itself. */
   function start(): Promise<boolean> {
     const env = { ...process.env, WEAVE_WORKER: '1' }
     const worker = fork(process.argv[1] ?? '', ['serve', '--host', address.host], { env })
     workers.add(worker)
-    dealer.join(worker)
+    distributor.join(worker)
     return new Promise((started) => {
       worker.once('message', () => started(true))
       worker.once('exit', (code, signal) => {
@@ -52,7 +52,7 @@ export async function runWorkers(
   }
 
   try {
-    // The first goes alone, so that a mistake in the project is printed once.
+    // Start one worker first, so that a mistake in the project is printed only once.
     if (await start()) await Promise.all(Array.from({ length: count - 1 }, start))
     if (workers.size < count) return 1
     await once(listener.listen(address), 'listening').catch(explainListenFailure)
