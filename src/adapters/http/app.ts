@@ -11,7 +11,7 @@ import { isProbe, registerProbes } from './probes.ts'
 import { createTraffic } from './traffic.ts'
 
 const RECEIVE_TIMEOUT_MS = 60_000
-/** Lets a call that ran to its time limit still send its reply. */
+/** Extra time at shutdown, so that a call which reaches its time limit can still send its reply. */
 const DRAIN_MARGIN_MS = 1_000
 /** Ids travel in the path, and Fastify's default of 100 characters is short for a text key. */
 const MAX_ID_LENGTH = 8_192
@@ -74,7 +74,7 @@ export function createApp({ settings: { limits, server }, log, db, refused }: Ap
   })
   registerProbes(app, db, traffic, log)
 
-  // Not awaited in `preClose`, since the transports' own hooks come later and end the streams that it waits for.
+  // Not awaited in `preClose`: draining waits for open streams, which the transports' later hooks must end first.
   let drained: Promise<void> | undefined
   app.addHook('preClose', (done) => {
     drained = traffic
@@ -86,7 +86,7 @@ export function createApp({ settings: { limits, server }, log, db, refused }: Ap
   return app
 }
 
-/** CORS, never with cookies: a page on another origin must bring its own credential. */
+/** Sets CORS headers. Cookies are never allowed, so a page on another origin must send its own credential. */
 function shareWithOrigin(
   origin: string,
   request: FastifyRequest,
@@ -105,7 +105,7 @@ function shareWithOrigin(
     .send()
 }
 
-/** No route of ours has a Fastify schema, so its compilers load only if a host adds one that does. */
+/** Our routes have no Fastify schemas, so the schema compilers load only if a host adds a route that has one. */
 function lazyCompilers() {
   const require = createRequire(import.meta.url)
   const load =

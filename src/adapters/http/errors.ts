@@ -57,12 +57,12 @@ const statusByCode: ReadonlyMap<string, number> = new Map(Object.entries(STATUS)
 
 export const JSON_TYPE = 'application/json; charset=utf-8'
 
-/** A code that a policy or a tool made up is a refusal like any other. */
+/** The HTTP status for an error code. A custom code from a policy or a tool is treated as a refusal. */
 export function statusOf(code: string): number {
   return statusByCode.get(code) ?? STATUS['tool.refused']
 }
 
-/** Answers `{ "error": … }` with the code's status, and says when to come back where that is known. */
+/** Sends `{ "error": … }` with the code's status. A 429 or 503 also gets a Retry-After header. */
 export function sendError(
   reply: FastifyReply,
   error: ErrorBody,

@@ -6,7 +6,10 @@ import { sendError } from './errors.ts'
 
 const DISCARD_MS = 5_000
 
-/** Gives whatever a route or Fastify itself throws the one error body. Unforeseen errors go only to the log. */
+/**
+ * Converts any error from a route or from Fastify to the standard error body. The details of an unexpected error go
+ * only to the log.
+ */
 export function createFailureHandler(limits: Limits, log: Log) {
   return (error: FastifyError, request: FastifyRequest, reply: FastifyReply): void => {
     if (isEngineError(error)) {
@@ -32,7 +35,7 @@ export function createFailureHandler(limits: Limits, log: Log) {
   }
 }
 
-/** Hanging up on a client that is still sending gives it a broken pipe, in place of the reason. */
+/** Reads and discards the request body. Otherwise a client that is still sending gets a broken pipe, not our error. */
 function discardBody(reply: FastifyReply): void {
   const { raw } = reply.request
   reply.removeHeader('connection')

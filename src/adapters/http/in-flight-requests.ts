@@ -1,30 +1,30 @@
 /**
- * What is in progress. A Set would do, but under constant churn its discarded tables keep finished requests alive
- * through collections, which then take several times as long.
+ * The requests in progress. Not a Set: under constant adds and deletes, a Set's discarded hash tables keep finished
+ * requests alive, and garbage collection takes several times as long.
  */
 export class InFlightRequests<Member> {
-  readonly #places: (Member | undefined)[] = []
+  readonly #slots: (Member | undefined)[] = []
   readonly #free: number[] = []
 
   get size(): number {
-    return this.#places.length - this.#free.length
+    return this.#slots.length - this.#free.length
   }
 
-  /** Gives the member's place. */
+  /** Returns the slot to pass to `remove`. */
   add(member: Member): number {
-    const place = this.#free.pop() ?? this.#places.length
-    this.#places[place] = member
-    return place
+    const slot = this.#free.pop() ?? this.#slots.length
+    this.#slots[slot] = member
+    return slot
   }
 
-  /** Does nothing if the member has already left. */
-  remove(member: Member, place = this.#places.indexOf(member)): void {
-    if (this.#places[place] !== member) return
-    this.#places[place] = undefined
-    this.#free.push(place)
+  /** Does nothing if the member was already removed. */
+  remove(member: Member, slot = this.#slots.indexOf(member)): void {
+    if (this.#slots[slot] !== member) return
+    this.#slots[slot] = undefined
+    this.#free.push(slot)
   }
 
   members(): Member[] {
-    return this.#places.filter((member) => member !== undefined)
+    return this.#slots.filter((member) => member !== undefined)
   }
 }

@@ -9,7 +9,7 @@ const OPEN_BRACE = 0x7b
 const CLOSE_BRACE = 0x7d
 const BYTE_ORDER_MARK = 0xfeff
 
-/** Parses JSON from a caller. `what` names it in errors: "The body", say. */
+/** Parses JSON from a caller. `what` is its name in error messages, such as "The body". */
 export function parseJson(text: string, maxDepth: number, what: string): unknown {
   if (nestsDeeper(text, maxDepth)) {
     throw new EngineError('limit.exceeded', {
@@ -37,7 +37,7 @@ export function parseJsonBody(body: Buffer, maxDepth: number): unknown {
   return parseJson(body.toString(), maxDepth, 'The body')
 }
 
-/** Looks at the text, so that nothing is built from input that will be refused. */
+/** Checks the depth on the raw text, so that input which is too deep is never parsed. */
 function nestsDeeper(text: string, maxDepth: number): boolean {
   let depth = 0
   let inString = false

@@ -18,7 +18,7 @@ const FOREIGN_ORIGIN: ErrorBody = {
 }
 
 export interface OriginCheck {
-  /** Why a request may not come in, if it may not. This is what stops DNS rebinding. */
+  /** The error for a request whose Host or Origin is not allowed. This check stops DNS rebinding. */
   refusal(headers: IncomingHttpHeaders): ErrorBody | undefined
   /** Whether the operator named this origin, so that its pages may read replies. */
   isListed(origin: string): boolean

@@ -6,12 +6,12 @@ import type { Traffic } from './traffic.ts'
 
 const READY_TIMEOUT_MS = 2_000
 
-/** Probes come by address and with no credential, and must be answered on a busy server. */
+/** Health probes use an IP address as the host, carry no credential, and must be answered when the server is busy. */
 export function isProbe(url: string): boolean {
   return /^\/(?:health|ready)(?:\?|$)/.test(url)
 }
 
-/** `/health` says that the process lives; `/ready`, that it should be sent requests. */
+/** `/health` reports that the process is alive. `/ready` reports that it can take requests. */
 export function registerProbes(app: FastifyInstance, db: Queryable, traffic: Traffic, log: Log): void {
   // Concurrent probes share one query, so that a flood of them cannot take the pool.
   let check: Promise<boolean> | undefined

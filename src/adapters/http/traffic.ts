@@ -14,7 +14,7 @@ const SHUTTING_DOWN: ErrorBody = {
 /** The requests in progress, streams included. */
 export interface Traffic {
   readonly draining: boolean
-  /** Counts a request until its response closes, or says why it must be turned away. */
+  /** Counts a request until its response closes. Returns an error if the request must be refused. */
   admit(response: ServerResponse): ErrorBody | undefined
   /** Turns new requests away, and resolves when the others have ended or the time is up. */
   drain(timeoutMs: number): Promise<void>

@@ -6,8 +6,8 @@ import { isObject, jsonText } from '../../util/json.ts'
 import type { RequestId } from './http-call.ts'
 import { CAPABILITIES, callResult, listedTool, SERVER_INFO } from './wire.ts'
 
-// The SDK spends ten times what a whole call does on the protocol alone. So plainly well-formed requests for
-// the two busy methods are answered here, and anything unusual or wrong is left for the SDK to judge.
+// The SDK's protocol handling costs ten times as much as the call itself. So well-formed `tools/call` and
+// `tools/list` requests are answered here, and anything unusual or invalid goes to the SDK.
 
 const MODERN_VERSION = '2026-07-28'
 const LEGACY_VERSIONS = new Set<unknown>([undefined, '2025-03-26', '2025-06-18', '2025-11-25'])
@@ -39,8 +39,8 @@ export function readFastRequest(body: unknown, headers: IncomingHttpHeaders): Fa
   const modern = headers['mcp-protocol-version'] === MODERN_VERSION
   const plain = modern
     ? headers['mcp-method'] === method && headers['mcp-name'] === name && isEnvelope(meta)
-    : areLegacy(headers)
-  return plain && needsNoMore(meta, modern) ? { id, modern, name, args } : undefined
+    : hasLegacyHeaders(headers)
+  return plain && hasOnlyPlainMeta(meta, modern) ? { id, modern, name, args } : undefined
 }
 
 /** Answers a plain 2025 handshake, so that a server's first reply need not wait for the SDK to load. */
@@ -49,7 +49,7 @@ export function initializeReply(
   headers: IncomingHttpHeaders,
   instructions: string,
 ): string | undefined {
-  if (!isRequest(body) || body.method !== 'initialize' || !areLegacy(headers)) return undefined
+  if (!isRequest(body) || body.method !== 'initialize' || !hasLegacyHeaders(headers)) return undefined
   const { protocolVersion, capabilities, clientInfo, _meta: meta } = body.params ?? NOTHING
   const known = protocolVersion !== undefined && LEGACY_VERSIONS.has(protocolVersion)
   if (!known || meta !== undefined || !isCapability(capabilities) || !isClientInfo(clientInfo))
@@ -70,7 +70,7 @@ function isRequest(body: unknown): body is { id: RequestId; method: unknown; par
   )
 }
 
-function areLegacy({ accept = '', 'mcp-protocol-version': version }: IncomingHttpHeaders): boolean {
+function hasLegacyHeaders({ accept = '', 'mcp-protocol-version': version }: IncomingHttpHeaders): boolean {
   return (
     LEGACY_VERSIONS.has(version) &&
     accept.includes('application/json') &&
@@ -78,7 +78,7 @@ function areLegacy({ accept = '', 'mcp-protocol-version': version }: IncomingHtt
   )
 }
 
-function needsNoMore(meta: JsonObject | undefined, modern: boolean): boolean {
+function hasOnlyPlainMeta(meta: JsonObject | undefined, modern: boolean): boolean {
   for (const key in meta) {
     const ofEnvelope = modern && (key === VERSION_KEY || key === CAPABILITIES_KEY || key === CLIENT_KEY)
     if (!ofEnvelope && (key === 'progressToken' || key === 'toolweave/dryRun' || key.startsWith(RESERVED)))
@@ -96,7 +96,7 @@ function isEnvelope(meta: JsonObject = NOTHING): boolean {
   )
 }
 
-/** Capabilities are nested objects, but for one flag. */
+/** Capabilities are nested objects, except for the boolean flags under `roots`. */
 function isCapability(value: unknown, name?: string): boolean {
   if (!isObject(value)) return false
   return Object.entries(value).every(([key, part]) =>

@@ -31,11 +31,11 @@ export function createRunningCalls(executor: Executor): RunningCalls {
   const running = new InFlightRequests<HttpCall>()
   return {
     async run(name, args, call) {
-      const place = running.add(call)
+      const slot = running.add(call)
       try {
         return await executor.call(name, args, call)
       } finally {
-        running.remove(call, place)
+        running.remove(call, slot)
       }
     },
     cancel(caller, requestId, address) {
@@ -47,7 +47,8 @@ export function createRunningCalls(executor: Executor): RunningCalls {
             it.requestId === requestId &&
             it.response.req.socket.remoteAddress === address,
         )
-      // With no sessions, two clients of one credential may use the same id, and neither may stop the other.
+      // Without sessions, two clients that share a credential may use the same id. Cancel only if the match is
+      // unique.
       if (others.length === 0) call?.cancel()
     },
     finished: () => whenIdle(() => running.size > 0),

@@ -57,7 +57,7 @@ export function registerMcp(
     return { 'www-authenticate': auth.challenge(request, error, caller.scopes) }
   }
 
-  /** A host starts its sign-in at the first 401, which `?auth=required` brings forward to the first request. */
+  /** An MCP host starts OAuth sign-in at its first 401. With `?auth=required`, its very first request gets that 401. */
   function needsCredential({ query, body }: FastifyRequest, caller: Caller): boolean {
     if (isObject(query) && query.auth === 'required') return true
     const isPublic = (name: unknown) => executor.surface(caller).some((tool) => tool.name === name)
@@ -73,7 +73,7 @@ export function registerMcp(
       calls.cancel(caller, requestId, socket.remoteAddress)
     }
     let error: ErrorBody | undefined
-    const overrule = () =>
+    const replaceResponse = () =>
       error &&
       Response.json(refusalReply(body, error), { status: 403, headers: stepUp(reply, caller, error) })
     const mayLackScope = caller.actor.type === 'oauth' && isObject(body) && body.method === 'tools/call'
@@ -81,7 +81,7 @@ export function registerMcp(
     sdk ??= import('./sdk-http.ts').then(({ createSdkHttp }) => createSdkHttp(settings, log))
     return (await sdk).serve(reply, {
       instructions,
-      overrule: mayLackScope ? overrule : undefined,
+      replaceResponse: mayLackScope ? replaceResponse : undefined,
       list: () => executor.surface(caller),
       async call(name, args, { requestId, dryRun, onProgress }) {
         const call = Object.assign(new HttpCall(caller, requestId, reply.raw), { dryRun, onProgress })
@@ -116,7 +116,7 @@ export function registerMcp(
   }
 
   app.addHook('preClose', (done) => {
-    // Closing the SDK would also cut its calls short, so its open streams end after them.
+    // Closing the SDK aborts its running calls, so wait for them to finish first.
     sdk
       ?.then((it) => calls.finished().then(() => it.close()))
       .catch((err: unknown) => log.warn({ err }, 'MCP did not close'))
@@ -124,7 +124,7 @@ export function registerMcp(
   })
 }
 
-/** An OAuth client can go and get the scope, if told by status. Any other caller reads the refusal. */
+/** An OAuth client gets a 403 for a missing scope, so that it can request it. Other callers get a tool error. */
 function missingScope(caller: Caller, { error }: CallOutcome): ErrorBody | undefined {
   return caller.actor.type === 'oauth' && error?.code === 'auth.insufficientScope' ? error : undefined
 }

@@ -6,8 +6,8 @@ import type { Log } from '../../contract/log.ts'
 import { createSdkServer, type ToolProvider } from './sdk-server.ts'
 
 interface SdkExchange extends ToolProvider {
-  /** If given, the status line waits for the first message, and this may then answer in the SDK's place. */
-  readonly overrule?: (() => Response | undefined) | undefined
+  /** Called after the SDK's first message, before any header is sent. May return a response to send instead. */
+  readonly replaceResponse?: (() => Response | undefined) | undefined
 }
 
 export interface SdkHttp {
@@ -17,7 +17,7 @@ export interface SdkHttp {
 }
 
 export function createSdkHttp({ limits }: Pick<Settings, 'limits'>, log: Log): SdkHttp {
-  // The SDK hands `authInfo` to the factory untouched, which is all that it is used for here.
+  // The SDK passes `authInfo` to the factory unchanged, so it serves as the key to each request's context.
   const exchanges = new WeakMap<AuthInfo, SdkExchange>()
   const handler = createMcpHandler(
     ({ authInfo }) => {
@@ -39,11 +39,11 @@ export function createSdkHttp({ limits }: Pick<Settings, 'limits'>, log: Log): S
       const serve = toNodeHandler({
         async fetch(request) {
           const response = await handler.fetch(request, { authInfo, parsedBody: body })
-          if (!exchange.overrule) return response
+          if (!exchange.replaceResponse) return response
           const first = response.clone().body?.getReader()
           await first?.read()
           first?.cancel().catch(() => {})
-          return exchange.overrule() ?? response
+          return exchange.replaceResponse() ?? response
         },
       })
       reply.hijack()

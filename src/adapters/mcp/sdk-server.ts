@@ -15,14 +15,14 @@ interface SdkCall extends Pick<CallRequest, 'dryRun' | 'onProgress' | 'signal'> 
   readonly requestId: RequestId
 }
 
-/** What a transport supplies: the tools of whoever is at its other end. */
+/** The tools of the caller on one connection or request. */
 export interface ToolProvider {
   readonly instructions: string
   list(): MaybePromise<readonly Tool[]>
   call(name: string, args: unknown, call: SdkCall): Promise<CallOutcome>
 }
 
-/** The official SDK's server, which owns the protocol in both eras and on both transports. */
+/** The official SDK's server. It handles the 2025 and 2026 protocol versions, over HTTP and stdio. */
 export function createSdkServer(source: ToolProvider): Server {
   const server = new Server(SERVER_INFO, { capabilities: CAPABILITIES, instructions: source.instructions })
   server.setRequestHandler('tools/list', async () =>
@@ -36,7 +36,7 @@ export function createSdkServer(source: ToolProvider): Server {
       dryRun,
       onProgress: progressSender(mcpReq),
     })
-    // A dry run's report is not the tool's output, and only an error result may lack a promised output.
+    // A dry run's report does not match the tool's output schema, and MCP allows that only in an error result.
     const lacksOutput =
       dryRun && (await source.list()).some(({ name, outputSchema }) => name === params.name && outputSchema)
     return asSent<CallToolResult>({ ...callResult(outcome), ...(lacksOutput && { isError: true }) })
@@ -44,7 +44,7 @@ export function createSdkServer(source: ToolProvider): Server {
   return server
 }
 
-/** The SDK checks a result as it is given it, so it must be the plain JSON that the fast path would send. */
+/** The SDK validates a result before serializing it, so convert it to the plain JSON that the fast path sends. */
 function asSent<Result>(result: object): Result {
   return JSON.parse(jsonText(result))
 }
@@ -54,11 +54,11 @@ function progressSender(request: ServerContext['mcpReq']): ((update: Progress) =
   if (progressToken === undefined) return undefined
   let reached = Number.NEGATIVE_INFINITY
   return ({ progress, total, message }) => {
-    // Progress must rise, also when a pure handler runs again after a conflict.
+    // MCP requires progress to increase, even when a pure handler runs again after a conflict.
     if (!(progress > reached)) return
     reached = progress
     const params = { progressToken, progress, total, message }
-    // A client that has gone needs no progress, and the call learns of that through its signal.
+    // Sending fails if the client has disconnected. The call learns of that through its abort signal.
     request.notify({ method: 'notifications/progress', params }).catch(() => {})
   }
 }

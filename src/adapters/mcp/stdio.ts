@@ -19,7 +19,7 @@ const GRACE_MS = 2_000
 interface StdioOptions {
   readonly executor: Executor
   readonly settings: Pick<Settings, 'mcp' | 'limits'>
-  /** Asked for each request, so that a revoked key stops working in a session that is open. */
+  /** Called for every request, so that a revoked key stops working in an open session. */
   readonly identify: () => MaybePromise<Caller>
   readonly runId: string | undefined
   readonly stdin: Readable
@@ -69,7 +69,7 @@ export async function serveMcpStdio(options: StdioOptions): Promise<void> {
     },
   }
 
-  // The SDK drops its calls the moment that its input ends, so it does not see the end.
+  // The SDK aborts running calls as soon as its input ends, so the end of stdin is not passed on.
   const input = stdin.pipe(new PassThrough(), { end: false })
   const transport = new StdioServerTransport(input, stdout, { maxBufferSize: bodyBytes })
   const server = serveStdio(() => createSdkServer(source), { transport, onerror: onError })
@@ -81,7 +81,7 @@ export async function serveMcpStdio(options: StdioOptions): Promise<void> {
   let deadline = Number.POSITIVE_INFINITY
   void stopped.then(() => (deadline = Date.now() + GRACE_MS))
 
-  // Requests that were piped in are answered, however long they take: each has the call's own time limit.
+  // When stdin ends, wait for every request already received. Each is bounded by the call's time limit.
   await Promise.race([stopped, finished(stdin, { writable: false }).catch(() => {})])
   await whenIdle(() => running > 0 && Date.now() < deadline)
   stdin.unpipe(input)

@@ -21,7 +21,7 @@ export function callResult({ callId, result: { content, structuredContent, isErr
   return { content, structuredContent, isError, _meta: { 'toolweave/callId': callId } }
 }
 
-/** Anything but a plain no counts, since a mistyped dry run must not become a real one. */
+/** Any value but `false` counts as a dry run, so that a mistyped value never causes a real write. */
 export function asksDryRun(meta: JsonObject | undefined): CallRequest['dryRun'] {
   const asked = meta?.['toolweave/dryRun']
   return asked === undefined || asked === false ? undefined : true

@@ -4,7 +4,7 @@ import { gzipSync } from 'node:zlib'
 import type { FastifyInstance, FastifyReply } from 'fastify'
 import { EngineError } from '../../contract/errors.ts'
 
-/** The same place from src/ and from dist/. */
+/** This path resolves to the same folder from src/ and from dist/. */
 const BUILT = new URL('../../../dist/console/', import.meta.url)
 
 const TYPES: Readonly<Record<string, string>> = {

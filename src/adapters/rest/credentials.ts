@@ -7,41 +7,36 @@ import type { RequestLimiter } from './request-limiter.ts'
 import { checkCsrf, sessionTokenOf } from './session-cookie.ts'
 import type { Sessions } from './sessions.ts'
 
-interface Arrival {
+interface IdentifyOptions {
   readonly authorization: string | undefined
   readonly onBehalfOf?: string | undefined
-  /** Whether a caller with no credential is welcome. */
+  /** Whether to accept a request with no credential. */
   readonly anonymous?: boolean | undefined
-  /** Then the executor applies the rate limit. */
+  /** True if the route calls a tool. The executor then applies the rate limit instead. */
   readonly callsTool?: boolean
 }
 
-interface CredentialOptions {
+interface RestAuthOptions {
   readonly auth: Authenticator
   readonly sessions: Sessions | undefined
   readonly limitRequests: RequestLimiter
   readonly refused: (code: string) => void
 }
 
-export interface Credentials {
+export interface RestAuth {
   /** The request's `Authorization` header, or the one that its console session stands for. */
   authorizationOf(request: FastifyRequest): Promise<string | undefined>
-  /** Who is calling, unless they are unknown or over their rate limit. Counts a failure as a refusal. */
-  identify(arrival: Arrival): Promise<Caller>
-  /** Sends an error, with the challenge that tells a client how to get in. */
+  /** Returns the caller. If they are unknown or over their rate limit, counts a refusal and throws. */
+  identify(options: IdentifyOptions): Promise<Caller>
+  /** Sends an error, with a `WWW-Authenticate` challenge if it is about the credential or its scopes. */
   refuse(reply: FastifyReply, error: ErrorBody, heldScopes?: readonly string[]): FastifyReply
-  /** Makes a route's handler answer the errors that it throws through `refuse`. */
+  /** Wraps a handler so that its replies are not cached and its `auth.*` errors are sent through `refuse`. */
   guard(handler: Handler): Handler
 }
 
 type Handler = (request: FastifyRequest, reply: FastifyReply) => Promise<unknown>
 
-export function createCredentials({
-  auth,
-  sessions,
-  limitRequests,
-  refused,
-}: CredentialOptions): Credentials {
+export function createRestAuth({ auth, sessions, limitRequests, refused }: RestAuthOptions): RestAuth {
   function refuse(reply: FastifyReply, error: ErrorBody, heldScopes?: readonly string[]): FastifyReply {
     if (error.code === 'auth.unauthorized' || error.code === 'auth.insufficientScope') {
       reply.header(

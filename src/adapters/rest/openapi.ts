@@ -16,8 +16,8 @@ export interface Surface {
   }
 }
 
-/** What differs between the operations that one route stands for. */
-interface Variant {
+/** One route becomes several OpenAPI operations, one per object or tool. This is what differs between them. */
+interface OperationVariant {
   readonly name?: string
   readonly description?: string | undefined
   readonly body?: JsonSchema | undefined
@@ -63,7 +63,7 @@ export function describeApi({ prefix, tools, objects, routes }: Surface): JsonOb
   const schemas: JsonObject = { 'toolweave.Error': ERROR, 'toolweave.DryRun': DRY_RUN }
   const toolsByName = new Map(tools.map((tool) => [tool.name, tool]))
 
-  function add(route: Route, variant: Variant, tool = toolsByName.get(route.tool ?? '')): void {
+  function add(route: Route, variant: OperationVariant, tool = toolsByName.get(route.tool ?? '')): void {
     if (route.tool && !tool) return
     const path = variant.name
       ? route.path.replace(':name', () => encodeURIComponent(variant.name ?? ''))
@@ -113,8 +113,8 @@ export function describeApi({ prefix, tools, objects, routes }: Surface): JsonOb
   }
 }
 
-/** By route id, for what the subject may do with the object. */
-function objectVariants(object: ObjectSurface): Readonly<Record<string, Variant | false>> {
+/** The operations that the subject may use on this object, by route id. */
+function objectVariants(object: ObjectSurface): Readonly<Record<string, OperationVariant | false>> {
   const may = (operation: ObjectSurface['operations'][number]) => object.operations.includes(operation)
   const row = schemaRef(componentName(object.name))
   const page = {
@@ -137,7 +137,12 @@ function objectVariants(object: ObjectSurface): Readonly<Record<string, Variant 
   }
 }
 
-function operation(route: Route, path: string, variant: Variant, tool: Tool | undefined): JsonObject {
+function operation(
+  route: Route,
+  path: string,
+  variant: OperationVariant,
+  tool: Tool | undefined,
+): JsonObject {
   const { status = 200 } = route
   const { name, description, result = { type: 'object' }, dryRun = schemaRef('toolweave.DryRun') } = variant
   const members =

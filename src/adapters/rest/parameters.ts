@@ -13,7 +13,7 @@ export interface Parameter<Value = unknown> {
 
 export type Parameters = Readonly<Record<string, Parameter>>
 
-export type Values<Spec extends Parameters> = {
+export type QueryValues<Spec extends Parameters> = {
   -readonly [Name in keyof Spec]?: ReturnType<Spec[Name]['read']>
 }
 
@@ -48,7 +48,7 @@ export function oneOf<const Option extends string>(
   }
 }
 
-/** A bare `?dry_run` means true: the other reading would make a real write of a rehearsal. */
+/** A bare `?dry_run` means true. Reading it as false would turn an intended dry run into a real write. */
 export function flag(description: string): Parameter<boolean> {
   return {
     description,
@@ -69,7 +69,7 @@ export function json(description: string): Parameter {
   }
 }
 
-/** Names with commas between them, or JSON for what that cannot say. */
+/** A comma-separated list of names, or JSON for anything more complex. */
 export function list(description: string, readItem = (item: string): unknown => item): Parameter {
   const asJson = json(description)
   return {
@@ -87,7 +87,7 @@ export const PAGING = {
   cursor: text('The `nextCursor` of the page before.'),
 }
 
-/** A misspelt filter that was ignored would answer a different question, so it is refused. */
+/** Refuses unknown parameters: ignoring a misspelt filter would return the wrong rows. */
 export function readQuery(
   query: unknown,
   { method, query: spec = {} }: { readonly method: string; readonly query?: Parameters },
@@ -98,14 +98,14 @@ export function readQuery(
     const parameter = Object.hasOwn(spec, name) ? spec[name] : undefined
     if (!parameter) throw unknownName('query parameter', name, Object.keys(spec))
     if (typeof given !== 'string') throw invalidRequest(`The parameter "${name}" is given more than once.`)
-    // A form sends its blank fields too. On a write, a blank `if_match` is a guard that went missing.
+    // HTML forms send blank fields, so a GET ignores them. A write must not: a blank `if_match` would skip the check.
     if (given === '' && method === 'GET' && parameter.schema.type !== 'boolean') continue
     values[name] = parameter.read(given, name, maxDepth)
   }
   return values
 }
 
-/** The body as an object, with only the `known` members where those are given. No body is an empty one. */
+/** The body as an object. If `known` is given, other members are refused. A missing body counts as `{}`. */
 export function readBody(body: unknown, known?: readonly string[]): JsonObject {
   if (body === undefined) return {}
   if (!isObject(body)) throw invalidRequest('The body must be a JSON object.')

@@ -2,7 +2,7 @@ import { invalidRequest } from '../../contract/errors.ts'
 import type { ObjectDescription } from '../../contract/object-description.ts'
 import { parseJson } from '../http/json.ts'
 
-/** A key of several fields is a JSON object in a path, or its values in order with commas between them. */
+/** In a path, a composite key is a JSON object, or its values in order separated by commas. */
 export function readRecordId(text: string, { name, key }: ObjectDescription, maxDepth: number): unknown {
   if (key.length < 2) return text
   if (text.startsWith('{')) return parseJson(text, maxDepth, 'The id')

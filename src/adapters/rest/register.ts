@@ -11,7 +11,7 @@ import { createRequestLimiter } from './request-limiter.ts'
 import { approvalRoutes } from './routes/approvals.ts'
 import { auditRoutes } from './routes/audit.ts'
 import { registerConsoleFiles } from './console-files.ts'
-import { createCredentials } from './credentials.ts'
+import { createRestAuth } from './credentials.ts'
 import { identityRoutes } from './routes/identities.ts'
 import { keyRoutes } from './routes/keys.ts'
 import { objectRoutes } from './routes/objects.ts'
@@ -40,7 +40,7 @@ export function registerRest(app: FastifyInstance, options: RestOptions): void {
   const { executor, auth, db, settings, metrics, refused } = options
   const sessions = settings.rest && settings.console ? createSessions(db) : undefined
   const limitRequests = createRequestLimiter(settings.rateLimit, db, app.log)
-  const credentials = createCredentials({ auth, sessions, limitRequests, refused })
+  const credentials = createRestAuth({ auth, sessions, limitRequests, refused })
 
   app.get(
     '/metrics',
@@ -68,7 +68,7 @@ export function registerRest(app: FastifyInstance, options: RestOptions): void {
 
 function apiRoutes(prefix: string, options: RestOptions): Route[] {
   const { executor, audit, runs, settings, describeSurface } = options
-  // These descriptions say as much as `describe_object`, so they are only for callers who have that tool.
+  // These descriptions reveal as much as `describe_object`, so only callers who have that tool get them.
   const objectsOf = (caller: Caller) =>
     executor.surface(caller).some(({ name }) => name === 'describe_object')
       ? describeSurface(caller.subject)

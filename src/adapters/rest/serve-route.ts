@@ -2,22 +2,22 @@ import type { FastifyInstance } from 'fastify'
 import type { Executor } from '../../contract/executor.ts'
 import { HttpCallRequest } from '../http/call-request.ts'
 import { JSON_TYPE } from '../http/errors.ts'
-import type { Credentials } from './credentials.ts'
+import type { RestAuth } from './credentials.ts'
 import { readBody, readQuery } from './parameters.ts'
-import { type Answer, type Route, textOf } from './route.ts'
+import { type RouteReply, type Route, textOf } from './route.ts'
 
-interface Serving {
+interface ServeRouteOptions {
   readonly executor: Executor
-  readonly credentials: Credentials
+  readonly credentials: RestAuth
   readonly prefix: string
   readonly maxDepth: number
 }
 
-/** Takes a request through: who is it, is it well formed, and what does the route answer. */
+/** Registers a route. Each request is authenticated, validated, and then passed to the route's handler. */
 export function serveRoute(
   app: FastifyInstance,
   route: Route,
-  { executor, credentials, prefix, maxDepth }: Serving,
+  { executor, credentials, prefix, maxDepth }: ServeRouteOptions,
 ): void {
   const members = typeof route.body === 'object' && Object.keys(route.body)
   const callsTool = route.tool !== undefined || route.body === 'arguments'
@@ -33,7 +33,7 @@ export function serveRoute(
       params: request.params as Record<string, string>,
       query: readQuery(request.query, route, maxDepth),
       body: members ? readBody(request.body, members) : request.body,
-      async call(tool, args, { dryRun, render = textOf } = {}): Promise<Answer> {
+      async call(tool, args, { dryRun, render = textOf } = {}): Promise<RouteReply> {
         const call = new HttpCallRequest('rest', caller, reply.raw)
         call.dryRun = dryRun
         const { callId, result, error } = await executor.call(tool, args, call)

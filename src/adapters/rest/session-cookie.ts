@@ -3,7 +3,7 @@ import type { FastifyReply, FastifyRequest } from 'fastify'
 import { EngineError } from '../../contract/errors.ts'
 import { csrfTokenOf, LIFETIME_SECONDS } from './sessions.ts'
 
-/** Browsers share cookies among a host's ports, so two engines on one machine would sign each other out. */
+/** The name includes the port. Browsers share cookies across ports, so two local engines would sign each other out. */
 function cookieName(request: FastifyRequest): string {
   return request.port ? `weave_session_${request.port}` : 'weave_session'
 }
@@ -21,14 +21,14 @@ export function setSessionCookie(
   publicUrl: string | undefined,
 ): void {
   const { request } = reply
-  // Behind a proxy that ends TLS, only the page's own origin tells how the browser reached us.
+  // Behind a proxy that terminates TLS, only the Origin header shows whether the browser used HTTPS.
   const secure = (request.headers.origin ?? publicUrl)?.startsWith('https:') ? '; Secure' : ''
   const maxAge = token === undefined ? 0 : LIFETIME_SECONDS.session
   const attributes = `Path=/; Max-Age=${maxAge}; HttpOnly; SameSite=Strict${secure}`
   reply.header('set-cookie', `${cookieName(request)}=${token ?? ''}; ${attributes}`)
 }
 
-/** SameSite lets through other ports and sibling domains. Only our own page can read the CSRF token. */
+/** SameSite does not block other ports or sibling domains, so also require a token that only our own page can read. */
 export function checkCsrf(request: FastifyRequest, token: string): void {
   const expected = Buffer.from(csrfTokenOf(token))
   const given = Buffer.from(String(request.headers['x-csrf-token']))

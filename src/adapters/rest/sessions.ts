@@ -10,13 +10,14 @@ export const LIFETIME_SECONDS = { session: 12 * 60 * 60, link: 15 * 60 } as cons
 type Kind = keyof typeof LIFETIME_SECONDS
 
 /**
- * A session stands for an `Authorization` header, which is checked anew on every request: so it has exactly the
- * credential's powers, and ends with it. The header is stored encrypted under the token, which is not stored.
+ * A session stores an `Authorization` header, which is verified again on every request. It therefore has exactly the
+ * credential's permissions, and ends when the credential does. The header is encrypted with a key derived from the
+ * session token, and the token is not stored.
  */
 export interface Sessions {
   open(kind: Kind, authorization: string): Promise<string>
   read(token: string): Promise<string | undefined>
-  /** Removes a session or a link, and gives its header to the one caller who removed it. */
+  /** Deletes a session or a link and returns its header. If two requests race, only one gets the header. */
   take(kind: Kind, token: string): Promise<string | undefined>
 }
 

@@ -108,7 +108,7 @@ export function auditRoutes(audit: Pick<AuditApi, 'as'>): Route[] {
           { ...target, ...rest },
           {
             dryRun: dryRun || query.dry_run,
-            // As from `engine.audit.undo`: with its own call, which can be undone in turn.
+            // Like `engine.audit.undo`, returns the undo's own call id, so that the undo can itself be undone.
             render: (result, ownId) => JSON.stringify({ callId: ownId, ...JSON.parse(textOf(result)) }),
           },
         )

@@ -19,7 +19,7 @@ interface IdentityOptions {
   readonly objectsOf: (caller: Caller) => readonly ObjectSurface[]
 }
 
-interface View {
+interface IdentityView {
   readonly viewed: Caller
   readonly mayAct: boolean
 }
@@ -27,8 +27,8 @@ interface View {
 export function identityRoutes({ executor, auth, settings, objectsOf }: IdentityOptions): Route[] {
   const { identities = {}, audit, limits } = settings
 
-  /** A credential may look as those that it may act for. With the `admin` scope, it may look as any in its tenant. */
-  async function viewAs(caller: Caller, reference: string): Promise<View | undefined> {
+  /** A credential may view the access of identities it can act for. With the `admin` scope, of any in its tenant. */
+  async function viewAs(caller: Caller, reference: string): Promise<IdentityView | undefined> {
     const { credential } = caller
     if (!credential || !(credential.actsFor || hasScope(caller, 'admin'))) return undefined
     const identity = await auth.resolveIdentity(reference)
@@ -66,7 +66,7 @@ export function identityRoutes({ executor, auth, settings, objectsOf }: Identity
       summary: 'List the identities whose surface you may see',
       async handle({ caller }) {
         const rows: KnownIdentity[] = []
-        // A resolver cannot be asked for all of its names.
+        // A resolver function cannot list its identities.
         if (typeof identities === 'function') return answer({ rows, complete: false })
         for (const reference of Object.keys(identities)) {
           const view = await viewAs(caller, reference)
@@ -98,7 +98,7 @@ export function identityRoutes({ executor, auth, settings, objectsOf }: Identity
   ]
 }
 
-/** Without attributes, which the operator may not have meant for the caller's eyes. */
+/** Leaves out attributes, which may be private. */
 function identityOf({ id, roles, teamId, tenantId }: Principal): Identity {
   return { id, roles, teamId, tenantId }
 }

@@ -1,13 +1,13 @@
 import type { FastifyInstance } from 'fastify'
 import { EngineError, invalidRequest } from '../../../contract/errors.ts'
-import type { Credentials } from '../credentials.ts'
+import type { RestAuth } from '../credentials.ts'
 import { readBody } from '../parameters.ts'
 import { checkCsrf, sessionTokenOf, setSessionCookie } from '../session-cookie.ts'
 import { csrfTokenOf, type Sessions } from '../sessions.ts'
 
 interface SessionOptions {
   readonly sessions: Sessions
-  readonly credentials: Credentials
+  readonly credentials: RestAuth
   readonly apiPrefix: string
   readonly publicUrl: string | undefined
 }
@@ -39,7 +39,7 @@ export function registerSessionRoutes(
     })
   }
 
-  // A page elsewhere cannot send this JSON body without a preflight, so it cannot sign a visitor in as someone else.
+  // Another site cannot send this JSON body without a CORS preflight, so it cannot sign a visitor in as someone else.
   app.post(
     PATH,
     guard(async (request, reply) => {
@@ -70,7 +70,7 @@ export function registerSessionRoutes(
       return { signedOut: true }
     }),
   )
-  // Only the credential itself makes a link: with a session's cookie, a session could renew itself for ever.
+  // Creating a link needs the credential itself. If a cookie were enough, a session could renew itself forever.
   app.post(
     `${PATH}/links`,
     guard(async (request) => ({ token: await open('link', request.headers.authorization) })),
