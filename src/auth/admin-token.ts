@@ -1,6 +1,6 @@
 import { hash, timingSafeEqual } from 'node:crypto'
 
-/** Whether `presented` is `MCP_ADMIN_TOKEN`. While that is unset or empty, nothing is. */
+/** Whether `presented` equals `MCP_ADMIN_TOKEN`. Always false if that variable is unset or empty. */
 export function isAdminToken(presented: unknown): boolean {
   const expected = process.env.MCP_ADMIN_TOKEN
   if (!expected || typeof presented !== 'string') return false

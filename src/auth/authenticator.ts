@@ -9,24 +9,24 @@ import { ANONYMOUS, actingFor, type Holder, mayNotActFor } from './callers.ts'
 import { createDirectory, resolvedHolders, STATIC_KEY_ID, staticHolders } from './configured-sources.ts'
 import { createJwtVerifier, isJwt } from './jwt.ts'
 import { createKeyStore, isIssuedKey, type KeyStore, type KeyStoreOptions } from './key-store.ts'
-import { type Address, challengeOf } from './oauth-resource.ts'
+import { type RequestOrigin, challengeOf } from './oauth-resource.ts'
 
 const BEARER = /^Bearer +(\S+)$/i
 
-interface Presented {
+interface AuthHeaders {
   /** The whole `Authorization` header. */
   readonly authorization?: string | undefined
   readonly onBehalfOf?: string | undefined
 }
 
 export interface Authenticator {
-  /** Anonymous without a credential. Answers, or throws, at once for keys that it knows. */
-  authenticate(presented: Presented): MaybePromise<Caller>
+  /** Returns the anonymous caller if there is no credential. Synchronous for configured and cached keys. */
+  authenticate(presented: AuthHeaders): MaybePromise<Caller>
   resolveIdentity(reference: string): Promise<Principal | null>
-  /** A stored caller with its present roles and scopes, or `null` if it could no longer make a call. */
+  /** Looks up a stored caller's current roles and scopes. Returns `null` if it can no longer make calls. */
   currentCaller(stored: Caller): Promise<Caller | null>
   /** The value of `WWW-Authenticate`. Leave `error` out for a request that had no credential. */
-  challenge(address: Address, error?: ErrorBody, heldScopes?: readonly string[]): string
+  challenge(address: RequestOrigin, error?: ErrorBody, heldScopes?: readonly string[]): string
   readonly keys: KeyStore['keys']
   close(): Promise<void>
 }
@@ -36,7 +36,7 @@ interface AuthenticatorOptions extends KeyStoreOptions {
   readonly log: Log
 }
 
-/** A wrong, expired or revoked credential, and a missing one, are all told only this. */
+/** The same error for a missing, wrong, expired or revoked credential, so that it reveals nothing. */
 export function unauthorized(): EngineError {
   return new EngineError('auth.unauthorized', {
     message: 'A valid credential is required.',
@@ -68,17 +68,17 @@ export function createAuthenticator({ db, settings, audit, log }: AuthenticatorO
     return andThen(findIdentity(onBehalfOf), (identity) => actingFor(holder, onBehalfOf, identity))
   }
 
-  /** Tokens and a resolver's credentials are not kept, so their holders can only be taken as they were. */
+  /** JWTs and a resolver's credentials are not stored and cannot be checked again, so their stored roles are used. */
   async function currentHolder(stored: Caller, credential: Principal): Promise<Holder | undefined> {
     const { apiKeyId } = stored
     if (apiKeyId === undefined) return { ...stored, subject: credential, credential }
     if (!apiKeyId.startsWith(STATIC_KEY_ID)) return issued.findById(apiKeyId)
-    const namesakes = [...configured.values()].filter(
+    const sameIdHolders = [...configured.values()].filter(
       (holder) => holder.apiKeyId === apiKeyId && holder.credential.tenantId === credential.tenantId,
     )
-    return namesakes.length === 1
-      ? namesakes[0]
-      : namesakes.find((it) => isDeepStrictEqual(it.credential, credential))
+    return sameIdHolders.length === 1
+      ? sameIdHolders[0]
+      : sameIdHolders.find((it) => isDeepStrictEqual(it.credential, credential))
   }
 
   return {

@@ -3,7 +3,7 @@ import { EngineError } from '../contract/errors.ts'
 import type { Caller, Principal } from '../contract/identity.ts'
 import { hasScope } from '../util/identity.ts'
 
-/** What a principal from `auth.source` holds when it lists no scopes. */
+/** The scopes of a principal from `auth.source` that lists none. */
 export const DEFAULT_SCOPES: readonly string[] = Object.freeze([
   'records:read',
   'records:write',
@@ -16,7 +16,7 @@ export const ANONYMOUS: Caller = Object.freeze({
   scopes: Object.freeze([]),
 })
 
-/** A caller who acts as the holder of a verified credential. */
+/** A caller that presented a verified credential and acts as itself, not on behalf of someone else. */
 export interface Holder extends Caller {
   readonly credential: Principal
 }
@@ -31,7 +31,7 @@ interface HolderOptions {
 
 const holders = new LRUCache<string, Holder>({ max: 10_000 })
 
-/** The same frozen caller each time for the same principal and credential. */
+/** Returns the same frozen object for the same principal and credential, so callers can be cache keys. */
 export function holderOf(principal: Principal, options: HolderOptions): Holder {
   const { type, label, scopes, apiKeyId, clientId } = options
   const key = JSON.stringify([principal, options])
@@ -49,13 +49,13 @@ export function holderOf(principal: Principal, options: HolderOptions): Holder {
   return holder
 }
 
-const proxies = new WeakMap<Holder, WeakMap<Principal, Caller>>()
+const callersOnBehalf = new WeakMap<Holder, WeakMap<Principal, Caller>>()
 
-/** `holder` acting for `identity`, which the directory gave for `reference`. Throws unless it may. */
+/** The caller for `holder` acting on behalf of `identity`, looked up by `reference`. Throws if that is not allowed. */
 export function actingFor(holder: Holder, reference: string, identity: Principal | null): Caller {
   if (!identity || !mayActFor(holder.credential, reference, identity)) throw mayNotActFor()
-  let callers = proxies.get(holder)
-  if (!callers) proxies.set(holder, (callers = new WeakMap()))
+  let callers = callersOnBehalf.get(holder)
+  if (!callers) callersOnBehalf.set(holder, (callers = new WeakMap()))
   const known = callers.get(identity)
   if (known?.actor.onBehalfOf === reference) return known
   const caller = Object.freeze({
@@ -73,13 +73,13 @@ function mayActFor({ actsFor = [], tenantId }: Principal, reference: string, ide
   return actsFor === '*' || actsFor.includes(reference) || actsFor.includes(identity.id)
 }
 
-/** An identity that lists scopes narrows the credential's, and never adds to them. */
+/** An identity's scopes can narrow the credential's scopes, but never add to them. */
 function sharedScopes(holder: Holder, { scopes }: Principal): readonly string[] {
   if (!scopes || scopes.includes('admin')) return holder.scopes
   return scopes.filter((scope) => hasScope(holder, scope))
 }
 
-/** One answer for every cause, so that it does not tell which identities exist. */
+/** The same error for every cause, so that it does not reveal which identities exist. */
 export function mayNotActFor(): EngineError {
   return new EngineError('auth.forbidden', {
     message: 'This credential may not act for that identity.',

@@ -6,7 +6,10 @@ import type { Log } from '../contract/log.ts'
 import { DEFAULT_SCOPES, type Holder, holderOf } from './callers.ts'
 import { toPrincipal } from './principals.ts'
 
-/** Starts the `apiKeyId` of a key in the config. The rest is its principal's id: a hash of a weak key could be cracked. */
+/**
+ * A configured key's `apiKeyId` is this prefix plus its principal's id. A hash of the key is not used, because a weak
+ * key could be cracked from it.
+ */
 export const STATIC_KEY_ID = 'config:'
 
 /** The keys written in `auth.source`, each with its holder. */
@@ -14,7 +17,7 @@ export function staticHolders(source: AuthConfig['source'] = {}): ReadonlyMap<st
   const entries = typeof source === 'function' ? [] : Object.entries(source)
   return new Map(
     entries.map(([key, stated]) => {
-      // With one key, the directory of identities can only be meant for that key.
+      // If there is only one key, the configured identities must be meant for it, so it may act for all of them.
       const actsFor = stated.actsFor ?? (entries.length === 1 ? '*' : undefined)
       return [key, sourceHolder(toPrincipal({ ...stated, actsFor }), STATIC_KEY_ID + stated.id)]
     }),
@@ -32,7 +35,7 @@ export function resolvedHolders(
       const principal = await source(header)
       return principal ? sourceHolder(toPrincipal(principal)) : undefined
     } catch (error) {
-      // A resolver's error may well quote what it was given.
+      // The resolver's error message may contain the credential, which must not reach the log.
       const reason = messageOf(error).replaceAll(
         header.slice(header.indexOf(' ') + 1).trim() || header,
         '[credential]',
@@ -47,7 +50,7 @@ function sourceHolder(principal: Principal, apiKeyId?: string): Holder {
   return holderOf(principal, { type: 'key', scopes: principal.scopes ?? DEFAULT_SCOPES, apiKeyId })
 }
 
-/** Looks up the identities that credentials may act for. A resolver that fails finds nobody. */
+/** Looks up the identities that credentials may act for. If the resolver throws, the identity counts as unknown. */
 export function createDirectory(
   identities: Identities = {},
   log: Log,

@@ -6,7 +6,7 @@ import { toPrincipal } from './principals.ts'
 
 const DEFAULT_CLAIMS = { id: 'sub', roles: 'roles', teamId: 'team_id', tenantId: 'tenant_id' }
 
-/** Who a verified token stands for, or nobody if the operator's own mapping says so. */
+/** Maps a verified token's claims to a caller. Returns nothing if the configured mapping rejects them. */
 export async function holderOfClaims(
   claims: JsonObject,
   mapping: JwtConfig['claims'],

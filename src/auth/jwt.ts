@@ -12,15 +12,15 @@ import { holderOfClaims } from './jwt-claims.ts'
 const JWT = /^[\w-]+\.[\w-]+\.[\w-]+$/
 const DISCOVERY_TIMEOUT_MS = 5_000
 /** A verified token is checked again after this long, in case its signing key was withdrawn. */
-const REMEMBERED_MS = 60_000
-/** The faults of jose that are the provider's, where all others are the token's. */
-const PROVIDER_FAULTS = new Set(['ERR_JWKS_TIMEOUT', 'ERR_JWKS_INVALID', 'ERR_JOSE_GENERIC'])
+const TOKEN_CACHE_MS = 60_000
+/** The jose error codes that mean the identity provider failed. All others mean that the token is bad. */
+const PROVIDER_ERROR_CODES = new Set(['ERR_JWKS_TIMEOUT', 'ERR_JWKS_INVALID', 'ERR_JOSE_GENERIC'])
 
 export function isJwt(token: string): boolean {
   return JWT.test(token)
 }
 
-/** Gives a token's holder, or nothing for a bad token. Throws `engine.unavailable` if it cannot tell. */
+/** The verifier returns `undefined` for a bad token, and throws `engine.unavailable` if the provider fails. */
 export function createJwtVerifier(
   config: JwtConfig,
   log: Log,
@@ -42,7 +42,7 @@ export function createJwtVerifier(
     try {
       return (await jwtVerify(token, findKey, { issuer, audience, requiredClaims: ['exp'] })).payload
     } catch (cause) {
-      if (cause instanceof errors.JOSEError && !PROVIDER_FAULTS.has(cause.code)) {
+      if (cause instanceof errors.JOSEError && !PROVIDER_ERROR_CODES.has(cause.code)) {
         log.debug({ reason: cause.message }, 'A token was refused')
         return undefined
       }
@@ -63,7 +63,7 @@ export function createJwtVerifier(
     if (!holder) return undefined
     verified.set(fingerprint, {
       holder,
-      until: Math.min(Number(claims.exp) * 1_000, Date.now() + REMEMBERED_MS),
+      until: Math.min(Number(claims.exp) * 1_000, Date.now() + TOKEN_CACHE_MS),
     })
     return holder
   }
@@ -80,7 +80,7 @@ async function openSigningKeys({ issuer, jwksUrl }: JwtConfig): Promise<JWTVerif
   return createRemoteJWKSet(new URL(jwksUrl ?? (await discoverJwksUrl(issuer))))
 }
 
-/** Asks as OpenID Connect says, then as RFC 8414 does. */
+/** Tries OpenID Connect discovery, then RFC 8414 metadata. */
 async function discoverJwksUrl(issuer: string): Promise<string> {
   const { origin, pathname } = new URL(issuer)
   const path = pathname.replace(/\/$/, '')

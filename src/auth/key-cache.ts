@@ -2,9 +2,9 @@ import { LRUCache } from 'lru-cache'
 import type { MaybePromise } from '../contract/json.ts'
 import type { Holder } from './callers.ts'
 
-/** How long the database's word on a key stands. It bounds how late a revocation is seen. */
+/** How long a cached key is trusted, and so the longest that a revoked key keeps working. */
 const TRUSTED_MS = 800
-/** From this age a use also refreshes the key in the background, so that busy keys never wait. */
+/** Using an entry older than this refreshes it in the background, so that busy keys never wait. */
 const REFRESH_MS = 400
 
 export interface LiveKey {
@@ -12,16 +12,16 @@ export interface LiveKey {
   readonly expiresInMs: number
 }
 
-interface Entry extends LiveKey {
-  /** When the query was sent: its answer may be as old as that. */
+interface CachedKey extends LiveKey {
+  /** When the query was sent, not answered: the result may already be that old. */
   readonly askedAt: number
   refreshing: boolean
 }
 
 export interface KeyCache {
-  /** Rejects, and so refuses the key, when its entry is too old and the database does not answer. */
+  /** Rejects if the entry is too old and the database does not answer, so the key is refused. */
   find(secretHash: string): MaybePromise<Holder | undefined>
-  /** Distrusts all that is known, answers still on their way included. */
+  /** Invalidates every entry, including the results of lookups that are still running. */
   clear(): void
   /** Resolves when no lookup is running. */
   idle(): Promise<void>
@@ -31,7 +31,7 @@ export interface KeyCache {
 export function createKeyCache(
   load: (secretHashes: string[]) => Promise<ReadonlyMap<string, LiveKey>>,
 ): KeyCache {
-  const entries = new LRUCache<string, Entry>({ max: 10_000 })
+  const entries = new LRUCache<string, CachedKey>({ max: 10_000 })
   let clearedAt = 0
   let running: Promise<unknown> = Promise.resolve()
   let next: { hashes: Set<string>; found: Promise<ReadonlyMap<string, LiveKey>> } | undefined
@@ -66,7 +66,7 @@ export function createKeyCache(
       if (ageMs >= Math.min(TRUSTED_MS, entry.expiresInMs)) return lookUp(secretHash)
       if (ageMs > REFRESH_MS && !entry.refreshing) {
         entry.refreshing = true
-        // If this fails, the entry ages out, and the next use meets the failure itself.
+        // If the refresh fails, the entry expires and the next lookup reports the error.
         lookUp(secretHash).catch(() => {})
       }
       return entry.holder

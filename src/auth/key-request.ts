@@ -16,7 +16,7 @@ interface CheckedRequest {
   readonly expiresAt: string | null
 }
 
-/** Checks a request for a key. An issuer in a tenant can mint only within it. */
+/** Validates a request for a key. An issuer who belongs to a tenant can issue keys only for that tenant. */
 export function checkKeyRequest(request: ApiKeyRequest, issuerTenantId: string | undefined): CheckedRequest {
   const { name } = request
   if (typeof name !== 'string' || !name.trim() || name.length > MAX_NAME_LENGTH || /\p{Cc}/u.test(name)) {

@@ -140,7 +140,7 @@ export function createKeyStore({ db, audit }: KeyStoreOptions): KeyStore {
           values,
         )
         if (key) return key
-        // The id is not repeated, in case it was the secret that was pasted.
+        // The message leaves out the id, in case the user pasted the secret by mistake.
         throw new EngineError('request.notFound', {
           message: 'There is no key with that id.',
           hint: 'Give the id that the list of keys shows, not the secret.',

@@ -4,11 +4,11 @@ import { SCOPE } from '../util/identity.ts'
 
 export const METADATA_PATH = '/.well-known/oauth-protected-resource'
 
-/** What a client asks for at first. It asks for more when a call answers `insufficient_scope`. */
+/** The scopes that a client requests at first. It requests more when a call fails with `insufficient_scope`. */
 const BASIC_SCOPES = ['records:read', 'records:write']
 
 /** Where a request was sent. Its host has been checked. */
-export interface Address {
+export interface RequestOrigin {
   readonly protocol: string
   readonly host: string
 }
@@ -18,12 +18,13 @@ type OAuthSettings = Pick<Settings, 'auth' | 'server'>
 /** The value of `WWW-Authenticate`. Without `error`, it answers a request that had no credential. */
 export function challengeOf(
   settings: OAuthSettings,
-  address: Address,
+  address: RequestOrigin,
   error?: ErrorBody,
   heldScopes: readonly string[] = [],
 ): string {
   const lacksScope = error?.code === 'auth.insufficientScope'
-  // A client replaces its token, so it must ask again for what it already holds. Refresh tokens are its own affair.
+  // The client's new token replaces its old one, so the challenge also lists the scopes that it already has.
+  // `offline_access` is left out: the client decides whether it wants a refresh token.
   const scopes = lacksScope
     ? [...heldScopes.filter((scope) => scope !== 'offline_access'), error.requiredScope ?? '']
     : settings.auth.jwt
@@ -41,7 +42,7 @@ export function challengeOf(
 }
 
 /** This server's description under RFC 9728. */
-export function resourceMetadata(jwt: JwtConfig, settings: OAuthSettings, address: Address): object {
+export function resourceMetadata(jwt: JwtConfig, settings: OAuthSettings, address: RequestOrigin): object {
   return {
     resource: resourceUrl(jwt, settings, address),
     resource_name: 'toolweave',
@@ -54,7 +55,7 @@ export function resourceMetadata(jwt: JwtConfig, settings: OAuthSettings, addres
 function resourceUrl(
   { audience }: JwtConfig,
   { server }: OAuthSettings,
-  { protocol, host }: Address,
+  { protocol, host }: RequestOrigin,
 ): string {
   if (/^https?:\/\//.test(audience) && URL.canParse(audience)) return audience
   return `${server.publicUrl?.replace(/\/$/, '') ?? `${protocol}://${host}`}/mcp`

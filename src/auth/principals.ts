@@ -5,8 +5,8 @@ import { isObject, jsonText } from '../util/json.ts'
 const known = new LRUCache<string, Principal>({ max: 10_000 })
 
 /**
- * Checks a principal from a config, a resolver or a token, and keeps only a principal's own fields. Equal
- * principals become one frozen object, so that whatever is compiled for a subject is compiled once.
+ * Validates a principal from a config, a resolver or a token, and drops unknown fields. Equal principals become the
+ * same frozen object, so that anything cached per subject is computed once.
  */
 export function toPrincipal(value: unknown): Principal {
   if (!isObject(value)) throw new Error('A principal must be an object with an "id" and "roles".')
@@ -27,7 +27,7 @@ export function toPrincipal(value: unknown): Principal {
   return principal
 }
 
-/** Resolvers often hand over a row's integer key as it is. */
+/** Accepts an integer too, because resolvers often return a row's primary key. */
 function nameOf(value: unknown, field: string): string {
   if (typeof value === 'string' && value !== '' && !value.includes('\0')) return value
   if (typeof value === 'bigint' || Number.isSafeInteger(value)) return String(value)
