@@ -4,7 +4,7 @@ import pg from 'pg'
 
 const CANCEL_TIMEOUT_MS = 5_000
 
-/** What pg keeps of the server's BackendKeyData, and leaves out of its types. So pg is pinned exactly. */
+/** pg stores the server's BackendKeyData in these fields, but leaves them out of its types, so pg is pinned exactly. */
 export interface KeyedClient extends pg.Client {
   readonly processID: number
   readonly secretKey: number
@@ -19,8 +19,8 @@ interface CancelConnection extends EventEmitter {
 }
 
 /**
- * Sends a cancel request on a socket of its own. True once the server has hung up, which it does after
- * signalling the backend: from then on the request cannot reach a later statement.
+ * Sends a cancel request on a separate socket. Resolves to true when the server closes that socket, which it does
+ * after signalling the backend. From then on, the request cannot cancel a later statement.
  */
 export function requestCancel(client: KeyedClient): Promise<boolean> {
   const { host, port, ssl, sslNegotiation } = client

@@ -5,8 +5,8 @@ interface Waiting<Request, Reply> {
 }
 
 /**
- * Gathers the requests of one turn of the event loop, and those that arrive while a statement is in flight,
- * into one run. It never waits on a timer, so a lone request loses nothing.
+ * Batches the requests made in one turn of the event loop, or while the previous batch is running. It uses no timer,
+ * so a single request is not delayed.
  */
 export class Coalescer<Request, Reply> {
   readonly #run: (requests: Request[]) => Promise<readonly Reply[]>
@@ -30,7 +30,7 @@ export class Coalescer<Request, Reply> {
   }
 
   readonly #flush = async (): Promise<void> => {
-    // The next group leaves before this one's replies are acted on, so that the database and Node both have work.
+    // The next batch is sent before this batch's callers resume, so that the database and Node work in parallel.
     while (this.#waiting.length > 0) {
       const group = this.#waiting.splice(0, this.#maxGroup)
       try {

@@ -6,53 +6,53 @@ import { type KeyedClient, requestCancel } from './cancel.ts'
 import type { Text, TextRow } from './database.ts'
 import { isStaleStatement } from './failures.ts'
 import { pinSettingsSql } from './session-settings.ts'
-import { forgetAllStatements, type Prepared, type Statement, StatementCache } from './statements.ts'
+import { forgetAllStatements, type PreparedStatement, type Statement, StatementCache } from './statements.ts'
 
-/** One write to the server, and what came of it. */
-export class Round {
+/** Statements sent to the server in one write, and their results. */
+export class RoundTrip {
   readonly statements: readonly Statement[]
-  readonly done: (round: Round) => void
-  readonly prepared: Prepared[] = []
+  readonly done: (round: RoundTrip) => void
+  readonly prepared: PreparedStatement[] = []
   /** The rows of each statement that completed. */
   readonly results: TextRow[][] = []
   rows: TextRow[] = []
   /** The last command tag. */
   tag = ''
-  /** The server's refusal of the statement after the last result, or of the commit that followed it. */
+  /** The error of the first statement that has no result, or of the implicit commit after the last statement. */
   error: pg.DatabaseError | undefined
   /** Why the connection ended before the server had answered in full. */
   lost: Error | undefined
-  /** Whether the server is known to have begun on any statement. */
+  /** Whether the server is known to have started any of the statements. */
   begun = false
   /** A cancel cut short the wait for a synchronous standby: the commit is local only. */
   unreplicated = false
 
-  constructor(statements: readonly Statement[], done: (round: Round) => void) {
+  constructor(statements: readonly Statement[], done: (round: RoundTrip) => void) {
     this.statements = statements
     this.done = done
   }
 }
 
-// A request that arrives before its statement starts is ignored, so it is repeated.
+// PostgreSQL ignores a cancel request that arrives before the statement starts, so the request is repeated.
 const CANCEL_REPEAT_MS = 100
 const NO_COLUMNS: readonly string[] = []
 const CONNECT_TIMEOUT_MS = 10_000
 
 /**
- * pg opens the connection (TLS, authentication) and parses the server's messages. Statements are sent from
- * here, a round at a time, since pg's own pipeline costs a Sync, a Describe and a result object for each.
+ * pg opens the connection (TLS, authentication) and parses the server's messages. This class sends the statements
+ * itself, several per round trip, because pg's pipeline costs a Sync, a Describe and a result object for each.
  *
  * That replaces pg's private message listeners, which any release may change, so package.json pins pg exactly.
  */
 export class Connection {
   readonly embedded: boolean
-  /** Behind a pooler: what each transaction must run first, since the session is not ours to change. */
+  /** Behind a pooler, sessions are shared, so each transaction runs this first to apply our settings locally. */
   localSettings: Statement | undefined
   inTransaction = false
-  /** Lets the server stay silent for any length of time. */
-  patient = false
-  /** Its server refused a write. After a failover, only a new connection finds the primary. */
-  demoted = false
+  /** Disables the socket timeout, for transactions that have no time limit. */
+  noSocketTimeout = false
+  /** The server refused a write as read-only. After a failover, only a new connection reaches the new primary. */
+  serverIsReadOnly = false
   lost: Error | undefined
   onLost: (() => void) | undefined
   onIdle: (() => void) | undefined
@@ -62,8 +62,8 @@ export class Connection {
   readonly #cache = new StatementCache()
   #socket!: Socket
   #named = false
-  #round: Round | undefined
-  #cancelling: Round | undefined
+  #round: RoundTrip | undefined
+  #cancelling: RoundTrip | undefined
   #cancelInFlight = false
 
   private constructor(config: pg.ClientConfig, limits: Limits, embedded: boolean) {
@@ -92,16 +92,16 @@ export class Connection {
     }
   }
 
-  /** One round at a time. `done` is never called before this returns. */
-  run(statements: readonly Statement[], done: (round: Round) => void): void {
-    const round = new Round(statements, done)
+  /** Only one round trip may run at a time. `done` is always called asynchronously. */
+  run(statements: readonly Statement[], done: (round: RoundTrip) => void): void {
+    const round = new RoundTrip(statements, done)
     this.#send(round, this.#cache.encode(statements, this.#named, round.prepared))
   }
 
-  /** Runs any number of statements, then takes back whatever they did to the session. */
-  async runScript(sql: string): Promise<Round> {
+  /** Runs any number of statements, then resets the session's role and settings. */
+  async runScript(sql: string): Promise<RoundTrip> {
     const send = (text: string) =>
-      new Promise<Round>((done) => this.#send(new Round([], done), serialize.query(text)))
+      new Promise<RoundTrip>((done) => this.#send(new RoundTrip([], done), serialize.query(text)))
     const round = await send(`SET statement_timeout = 0; ${sql}`)
     if (this.inTransaction) await send('ROLLBACK')
     await send('RESET ROLE; RESET ALL')
@@ -109,10 +109,10 @@ export class Connection {
     return round
   }
 
-  /** Stops the running round. Its `done` waits until no request is left that could hit a later one. */
+  /** Cancels the running round trip. Its `done` is delayed until the cancel request can no longer hit a later one. */
   cancel(): void {
     const round = this.#round
-    // The embedded database runs a round to its end before anything else can happen.
+    // The embedded database runs synchronously, so there is never anything to cancel.
     if (!round || this.embedded || this.#cancelling === round) return
     this.#cancelling = round
     void this.#cancelUntilDone(round)
@@ -140,7 +140,7 @@ export class Connection {
     this.#finish()
   }
 
-  #send(round: Round, bytes: Buffer): void {
+  #send(round: RoundTrip, bytes: Buffer): void {
     if (this.lost) {
       round.lost = this.lost
       queueMicrotask(() => round.done(round))
@@ -154,20 +154,20 @@ export class Connection {
     const round = this.#round
     if (!round) return
     this.#round = undefined
-    if (round.error) this.#forgetDoubtful(round, round.error)
+    if (round.error) this.#forgetFailedStatements(round, round.error)
     if (!(this.#cancelInFlight && this.#cancelling === round)) round.done(round)
   }
 
-  #forgetDoubtful({ statements, prepared, results }: Round, error: pg.DatabaseError): void {
+  #forgetFailedStatements({ statements, prepared, results }: RoundTrip, error: pg.DatabaseError): void {
     if (isStaleStatement(error)) return forgetAllStatements()
     for (let index = results.length; index < statements.length; index++) {
-      // It may never have been parsed; or its parameter types, fixed when it was, no longer fit a column.
+      // The server may not have parsed this statement, or its parameter types may no longer match a changed column.
       if (!prepared[index]?.columns || error.code?.startsWith('42'))
         this.#cache.forget(statements[index]!.sql)
     }
   }
 
-  async #cancelUntilDone(round: Round): Promise<void> {
+  async #cancelUntilDone(round: RoundTrip): Promise<void> {
     while (this.#round === round) {
       this.#cancelInFlight = true
       const delivered = await requestCancel(this.#client)
@@ -178,13 +178,13 @@ export class Connection {
     }
   }
 
-  /** A pooler makes up the process id that it gives to clients. One statement finds out and acts on it. */
+  /** Applies our session settings. A pooler is detected because the process id that it reports is not the backend's. */
   async #pinSettings(): Promise<void> {
     const pooled = this.embedded ? 'false' : `pg_catalog.pg_backend_pid() <> ${this.#client.processID}`
-    // PGlite cannot interrupt a statement, and spins for ever once a timeout has ended its one session.
+    // PGlite cannot interrupt a statement, and hangs if a timeout ends its only session.
     const limits = this.embedded ? undefined : this.#limits
     const sql = `SELECT ${pooled} AS pooled, ${pinSettingsSql(limits, pooled)}`
-    const round = await new Promise<Round>((done) => this.run([{ sql, unprepared: true }], done))
+    const round = await new Promise<RoundTrip>((done) => this.run([{ sql, unprepared: true }], done))
     const failure = round.lost ?? round.error
     if (failure) throw failure
     this.#named = round.results[0]?.[0]?.pooled === 'f'
@@ -193,12 +193,12 @@ export class Connection {
 
   #listen(): void {
     const wire = this.#client.connection
-    const on = <Message>(name: string, handle: (round: Round, message: Message) => void) =>
+    const on = <Message>(name: string, handle: (round: RoundTrip, message: Message) => void) =>
       wire.removeAllListeners(name).on(name, (message: Message) => {
         if (this.#round) handle(this.#round, message)
         else if (message instanceof pg.DatabaseError) this.destroy(message)
       })
-    const complete = (round: Round, { text = '' }: { text?: string }) => {
+    const complete = (round: RoundTrip, { text = '' }: { text?: string }) => {
       const entry = round.prepared[round.results.length]
       if (entry) entry.columns ??= NO_COLUMNS
       round.results.push(round.rows)
@@ -229,7 +229,7 @@ export class Connection {
     on('notice', (round, { routine }: { routine?: string }) => {
       if (routine === 'SyncRepWaitForLSN') round.unreplicated = true
     })
-    // An error counts as a refusal only once ReadyForQuery follows. A fatal one can come after the commit.
+    // An error proves a rollback only if ReadyForQuery follows. A fatal error can arrive after the commit.
     on('errorMessage', (round, error: pg.DatabaseError) => (round.error ??= error))
     on('readyForQuery', (_, { status }: { status: string }) => {
       this.inTransaction = status !== 'I'
@@ -242,7 +242,7 @@ export class Connection {
     const silenceMs = Math.min(this.#limits.callTimeoutMs + this.#limits.statementTimeoutMs, 2 ** 31 - 1)
     this.#socket.setTimeout(Math.max(silenceMs, CONNECT_TIMEOUT_MS)).on('timeout', () => {
       if (!this.#round) this.onIdle?.()
-      else if (!this.patient) this.destroy(new Error(`The server was silent for ${silenceMs} ms.`))
+      else if (!this.noSocketTimeout) this.destroy(new Error(`The server was silent for ${silenceMs} ms.`))
     })
   }
 }

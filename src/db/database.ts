@@ -6,7 +6,7 @@ export type TextRow = Readonly<Record<string, Text>>
 export interface QueryOptions {
   /** Cancels the statement on the server when it aborts. */
   readonly signal?: AbortSignal | undefined
-  /** Plan for these very values each time, in place of keeping a prepared statement. */
+  /** Plans the statement for these values each time, instead of reusing a prepared statement. */
   readonly unprepared?: boolean
 }
 
@@ -53,7 +53,7 @@ export type SystemTable =
   | 'agent_nodes'
   | 'rate_limits'
 
-/** PostgreSQL or the embedded database, with text forms and timeouts pinned. */
+/** PostgreSQL or the embedded database, with fixed output formats and timeouts. */
 export interface Database extends Queryable {
   readonly embedded: boolean
   /** The schema that holds the `weavekit_*` tables, unquoted. */

@@ -1,7 +1,7 @@
 import pg from 'pg'
 import { EngineError } from '../contract/errors.ts'
 
-/** The server's own refusal of a statement, which therefore surely did not commit. */
+/** The error that PostgreSQL reported, if any. Such a statement certainly did not commit. */
 export function sqlErrorOf(error: unknown): pg.DatabaseError | undefined {
   return error instanceof pg.DatabaseError ? error : undefined
 }

@@ -79,7 +79,7 @@ async function openEmbedded({ databaseUrl, limits }: DatabaseSettings, log: Log)
   const server = await startEmbedded(databaseUrl.slice(EMBEDDED_PREFIX.length))
   const connect = async () => Connection.open(await server.clientConfig(), limits, true)
   const pool = new Pool(await connect(), { size: 1, waitMs: limits.callTimeoutMs, connect, log })
-  // It has no background processes, so nothing else would reclaim dead rows or old WAL.
+  // PGlite has no background processes, so nothing else would reclaim dead rows or old WAL.
   const upkeep = setInterval(() => {
     for (const sql of ['VACUUM ANALYZE', 'CHECKPOINT']) {
       new PooledTransaction(pool).query(sql).catch((err: unknown) => log.warn({ err }, `${sql} failed`))
@@ -95,7 +95,7 @@ async function openEmbedded({ databaseUrl, limits }: DatabaseSettings, log: Log)
   }
 }
 
-/** Where the search path already has our tables, or else where it would create them. */
+/** The schema on the search path that already has our tables, or else the one where they would be created. */
 async function findSystemSchema(db: Queryable): Promise<string> {
   const [row] = await db.query(
     `SELECT coalesce(
@@ -112,7 +112,7 @@ async function runScript(pool: Pool, sql: string): Promise<void> {
   const connection = await new Promise<Connection>((onConnection, onRefused) =>
     pool.acquire({ onConnection, onRefused }),
   )
-  connection.patient = true
+  connection.noSocketTimeout = true
   const { lost, error } = await connection.runScript(sql).finally(() => pool.release(connection))
   if (lost) throw outcomeUnknown(lost)
   if (error) throw error

@@ -48,7 +48,7 @@ export class PendingQuery implements Statement {
 
   reject(error: unknown): void {
     this.#settle()
-    // The commit reports the failure too, so a caller need not await each statement that it sent ahead.
+    // The commit reports this failure too, so a caller need not await every pipelined statement.
     if (this.#inTransaction) this.promise.catch(() => {})
     this.#reject(error)
   }

@@ -22,12 +22,12 @@ const CLOSE_GRACE_MS = 2_000
 export class Pool {
   readonly #options: PoolOptions
   readonly #all = new Set<Connection>()
-  // A stack: the connection used last has the warmest statements, and the others can time out.
+  // A stack: the most recently used connection has the most statements prepared, and the others can time out.
   readonly #idle: Connection[] = []
-  // Not a Map, whose discarded tables would keep finished calls alive through collections.
+  // Not a Map, whose discarded hash tables would keep finished calls alive through garbage collections.
   readonly #waiters: { readonly waiter: Waiter; readonly timer: NodeJS.Timeout }[] = []
   #opening = 0
-  /** Runs after a failed connect, and holds further ones back. */
+  /** Set after a failed connect, to delay opening more connections. */
   #pause: NodeJS.Timeout | undefined
   #closing: Promise<void> | undefined
   #onDrained: (() => void) | undefined
@@ -37,7 +37,7 @@ export class Pool {
     this.#adopt(first)
   }
 
-  /** Calls the waiter at once where a connection is idle. */
+  /** Calls the waiter synchronously if a connection is idle. */
   acquire(waiter: Waiter): void {
     if (this.#closing) return waiter.onRefused(unavailable(new Error('The database has been closed.')))
     const connection = this.#idle.pop()
@@ -62,17 +62,17 @@ export class Pool {
 
   /** Rolls back whatever is open, and then calls `released`. */
   release(connection: Connection, released?: () => void): void {
-    connection.patient = false
+    connection.noSocketTimeout = false
     if (connection.inTransaction && !connection.lost) {
       // A failed ROLLBACK, as from a cancel that was already on its way, is simply sent again.
       return connection.run(ROLLBACK, () => this.release(connection, released))
     }
-    if (connection.demoted) connection.destroy(new Error('The server accepts no writes.'))
+    if (connection.serverIsReadOnly) connection.destroy(new Error('The server accepts no writes.'))
     if (!connection.lost) this.#offer(connection)
     released?.()
   }
 
-  /** Lets work in progress finish for a moment, and cuts off what is left. */
+  /** Gives running work a short time to finish, then closes every connection. */
   close(): Promise<void> {
     return (this.#closing ??= this.#close())
   }
@@ -151,7 +151,8 @@ export class Pool {
       else this.#adopt(connection)
     } catch (error) {
       this.#options.log.warn({ err: error }, 'Could not open a database connection')
-      // A server that is merely out of slots still serves the waiters through the connections it has given.
+      // The server may just have no free connection slots. Keep serving waiters from the open connections, and retry
+      // later.
       this.#pause ??= setTimeout(() => {
         this.#pause = undefined
         this.#grow()

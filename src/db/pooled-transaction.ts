@@ -1,5 +1,5 @@
 import type pg from 'pg'
-import type { Connection, Round } from './connection.ts'
+import type { Connection, RoundTrip } from './connection.ts'
 import type { QueryOptions, Text, TextRow, Transaction, TransactionOptions } from './database.ts'
 import { isStaleStatement, outcomeUnknown, unavailable } from './failures.ts'
 import { PendingQuery } from './pending-query.ts'
@@ -15,7 +15,7 @@ const TERMINATED = new Set(['57P01', '57P05'])
 
 const ignore = () => {}
 
-/** A transaction or, without options, one statement that commits by itself. Holds a connection meanwhile. */
+/** A transaction or, without options, one auto-committed statement. It holds a pooled connection until it ends. */
 export class PooledTransaction implements Transaction, Waiter {
   started = false
 
@@ -29,7 +29,7 @@ export class PooledTransaction implements Transaction, Waiter {
   #last: PendingQuery | undefined
   #answered = false
   #restarts = 0
-  /** The refusal that spoiled the transaction, which a later COMMIT reports. */
+  /** The error that aborted the transaction. A later COMMIT rejects with it. */
   #refusal: pg.DatabaseError | undefined
   #ended = false
   #endReason: unknown
@@ -70,7 +70,7 @@ export class PooledTransaction implements Transaction, Waiter {
   onConnection(connection: Connection): void {
     this.#waiting = false
     this.#connection = connection
-    connection.patient = this.#options?.unlimited === true
+    connection.noSocketTimeout = this.#options?.unlimited === true
     this.#flush()
   }
 
@@ -82,7 +82,7 @@ export class PooledTransaction implements Transaction, Waiter {
     this.started = true
     if (commits) this.#last = query
     this.#queued.push(query)
-    // A statement that is dropped unsent ends the transaction, which would otherwise commit without it.
+    // Aborting a statement before it is sent ends the transaction, which would otherwise commit without it.
     if (signal?.aborted) return this.#end(signal.reason)
     if (signal) {
       query.onAbort(signal, () =>
@@ -103,7 +103,7 @@ export class PooledTransaction implements Transaction, Waiter {
     if (connection.lost) return this.#end(unavailable(connection.lost))
     const queries = (this.#running = this.#queued)
     this.#queued = []
-    connection.run(this.#answered ? queries : this.#withOpening(connection, queries), this.#onRound)
+    connection.run(this.#answered ? queries : this.#withOpening(connection, queries), this.#onRoundTrip)
   }
 
   #withOpening({ localSettings }: Connection, queries: readonly Statement[]): readonly Statement[] {
@@ -115,7 +115,7 @@ export class PooledTransaction implements Transaction, Waiter {
     return opening.concat(queries)
   }
 
-  readonly #onRound = (round: Round): void => {
+  readonly #onRoundTrip = (round: RoundTrip): void => {
     const queries = this.#running!
     this.#running = undefined
     const { error, lost } = round
@@ -128,7 +128,7 @@ export class PooledTransaction implements Transaction, Waiter {
     }
 
     const opening = round.statements.length - queries.length
-    // A lone statement can complete, and then be refused as it commits.
+    // An auto-committed statement can complete and then fail at commit, for example on a deferred constraint.
     const completed = Math.min(round.results.length - opening, error ? queries.length - 1 : Infinity)
     for (let index = 0; index < completed; index++) {
       const query = queries[index]!
@@ -140,19 +140,19 @@ export class PooledTransaction implements Transaction, Waiter {
     else this.#flush()
   }
 
-  /** The server skipped all that followed the refused statement. Only a return to a savepoint can go on. */
+  /** The server skipped every statement after the failed one. Rejects them, up to any ROLLBACK TO SAVEPOINT. */
   #refuse(error: pg.DatabaseError, unfinished: PendingQuery[]): void {
-    // Earlier results have been acted on, so only the caller can start again: as after any other conflict.
+    // The caller has already used earlier results, so report a serialization failure and let it retry from the start.
     if (isStaleStatement(error)) error.code = '40001'
-    if (error.code === '25006' && !this.#options?.readOnly) this.#connection!.demoted = true
+    if (error.code === '25006' && !this.#options?.readOnly) this.#connection!.serverIsReadOnly = true
     if (error.code !== '25P02' || !this.#refusal) this.#refusal = error
     const resumeAt = unfinished.findIndex(({ sql }, index) => index > 0 && ROLLBACK_TO.test(sql))
     if (resumeAt > 0) this.#queued = unfinished.splice(resumeAt).concat(this.#queued)
     for (const query of unfinished) query.reject(query === this.#last ? this.#refusal : error)
   }
 
-  /** A first round that surely had no effect can be sent again without the caller knowing. */
-  #restart(round: Round, queries: PendingQuery[]): boolean {
+  /** Resends the first round trip if it certainly had no effect. The caller does not notice. */
+  #restart(round: RoundTrip, queries: PendingQuery[]): boolean {
     if (this.#answered || this.#ended || this.#restarts === MAX_RESTARTS) return false
     if (queries.some((query) => query.aborted)) return false
     if (round.lost ? this.#mayHaveCommitted(round, queries) : !isStaleStatement(round.error!)) return false
@@ -167,15 +167,15 @@ export class PooledTransaction implements Transaction, Waiter {
     return true
   }
 
-  #mayHaveCommitted({ begun, error }: Round, queries: PendingQuery[]): boolean {
+  #mayHaveCommitted({ begun, error }: RoundTrip, queries: PendingQuery[]): boolean {
     const last = this.#last
     if (!last || queries.at(-1) !== last) return false
-    // A backend that is told to quit first sends what it had to say, so it never started on this round.
+    // A terminated backend flushes its output first. With no BindComplete, it never started these statements.
     if (!begun && TERMINATED.has(error?.code ?? '')) return false
     return this.#options ? !this.#options.readOnly : !READ.test(last.sql) || WRITE.test(last.sql)
   }
 
-  /** Drops what has not been sent, stops what is running, and gives the connection back once it is quiet. */
+  /** Rejects unsent statements, cancels running ones, and releases the connection when they have stopped. */
   #end(reason: unknown): void {
     this.#ended = true
     this.#endReason ??= reason

@@ -33,7 +33,7 @@ export function clientConfig(databaseUrl: string, { tls }: DatabaseOptions): pg.
   const text = databaseUrl.trim()
   const { searchParams } = parseUrl(text)
   if (tls === undefined) return { connectionString: text }
-  // Left in the URL, even this one would make pg drop `ssl`, and the authority that it names.
+  // If `sslnegotiation` stayed in the URL, pg would ignore our `ssl` option and its certificate authority.
   const isDirect = searchParams.get('sslnegotiation') === 'direct'
   for (const name of ['ssl', 'sslmode', 'sslcert', 'sslkey', 'sslrootcert', 'sslnegotiation'])
     searchParams.delete(name)
@@ -54,7 +54,7 @@ function hintFor(code: string, message: string): string {
   return 'Check that the server is running, and that the URL is right.'
 }
 
-/** For start-up, where the operator is the reader and should see the cause. */
+/** The start-up error. It includes the cause, because only the operator sees it. */
 export function cannotConnect(databaseUrl: string, cause: unknown): EngineError {
   if (cause instanceof URIError) return invalidUrl('cannot be read.', ENCODING_HINT)
   const { host, pathname, searchParams } = parseUrl(databaseUrl.trim())

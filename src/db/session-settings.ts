@@ -24,7 +24,10 @@ function timeouts(limits: Limits) {
   }
 }
 
-/** The calls that pin text forms and any timeouts. `local` is SQL: true confines them to one transaction. */
+/**
+ * SQL that fixes the output formats and sets any timeouts. `local` is an SQL boolean: true limits them to one
+ * transaction.
+ */
 export function pinSettingsSql(limits: Limits | undefined, local: string): string {
   const settings = { ...FORMS, ...(limits && timeouts(limits)) }
   return Object.entries(settings)

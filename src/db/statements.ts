@@ -9,8 +9,8 @@ export interface Statement {
   readonly unprepared?: boolean | undefined
 }
 
-/** A statement as the server knows it. Its columns are asked for until it has run once. */
-export interface Prepared {
+/** A statement prepared on the server. `columns` is unknown until it has run once. */
+export interface PreparedStatement {
   readonly name: string
   columns: readonly string[] | undefined
 }
@@ -28,16 +28,19 @@ const asText = (value: Text) => (value == null ? null : String(value))
 let nextName = 0
 let generation = 0
 
-/** What is stale on one connection is stale on the others, and each would otherwise fail a call to find out. */
+/**
+ * Clears every connection's cache. Otherwise each connection would fail one call to discover the same stale
+ * statement.
+ */
 export function forgetAllStatements(): void {
   generation++
 }
 
-/** One connection's prepared statements, named by their SQL, and the messages that run them. */
+/** One connection's prepared statements, keyed by SQL text. Also encodes the messages that run them. */
 export class StatementCache {
   #generation = generation
   #closes: Buffer[] = []
-  readonly #bySql = new LRUCache<string, Prepared>({
+  readonly #bySql = new LRUCache<string, PreparedStatement>({
     max: MAX_STATEMENTS,
     maxSize: MAX_SQL_CHARS,
     sizeCalculation: (_, sql) => sql.length + 1,
@@ -45,13 +48,14 @@ export class StatementCache {
   })
 
   /**
-   * The bytes of one round, with a single Sync: the server then answers in one write, and stops at the first
-   * error. Fills `prepared` with an entry for each statement.
+   * Encodes one round trip with a single Sync, so that the server answers in one write and stops at the first error.
+   * Fills `prepared` with an entry for each statement.
    */
-  encode(statements: readonly Statement[], named: boolean, prepared: Prepared[]): Buffer {
+  encode(statements: readonly Statement[], named: boolean, prepared: PreparedStatement[]): Buffer {
     if (this.#generation !== generation) this.#bySql.clear()
     this.#generation = generation
-    // Closes go first, where no error can skip them. Those that this round causes wait for the next.
+    // Close messages go first, so that no error can skip them. Statements evicted below are closed in the next round
+    // trip.
     const messages = this.#closes
     this.#closes = []
     for (const { sql, values, unprepared } of statements) {

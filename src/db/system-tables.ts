@@ -36,7 +36,7 @@ export function systemTablesSql(db: Database): Promise<string[]> {
 
 async function pendingSql(db: Database, reader: Queryable): Promise<string[]> {
   const ledger = db.table('migrations')
-  // Read from the catalog's tables: to_regclass may answer from a cache that is older than the lock.
+  // Query the catalog directly: to_regclass may answer from a cache filled before we took the lock.
   const [found] = await reader.query(
     `SELECT c.oid AS ledger FROM pg_catalog.pg_namespace n
      LEFT JOIN pg_catalog.pg_class c ON c.relnamespace = n.oid AND c.relname = 'weavekit_migrations'
@@ -63,7 +63,7 @@ async function pendingSql(db: Database, reader: Queryable): Promise<string[]> {
     )
   }
   if (!found) steps.unshift(`CREATE SCHEMA ${quoteName(db.systemSchema)}`)
-  return [...steps, closeNewTablesSql(db.systemSchema, steps)]
+  return [...steps, revokeDefaultGrantsSql(db.systemSchema, steps)]
 }
 
 function refuseNewer(version: number): void {
@@ -75,10 +75,10 @@ function refuseNewer(version: number): void {
 }
 
 /**
- * Hosted services grant every new table to the roles behind their public API, by default privileges. Those
- * grants are taken back from the new tables and their sequences; what a DBA granted on older ones stays.
+ * On hosted services, default privileges grant every new table to the roles behind the public API. This revokes those
+ * grants on our new tables and their sequences. Grants that a DBA made on existing tables stay.
  */
-function closeNewTablesSql(schema: string, statements: readonly string[]): string {
+function revokeDefaultGrantsSql(schema: string, statements: readonly string[]): string {
   const names = statements.flatMap(
     (sql) => /^\s*CREATE (?:UNLOGGED )?TABLE .*?\.(weavekit_\w+)/.exec(sql)?.[1] ?? [],
   )

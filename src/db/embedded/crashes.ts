@@ -1,11 +1,11 @@
 import type { PGlite } from '@electric-sql/pglite'
 
-/** The exit status by which PGlite carries an ordinary SQL error out of WebAssembly. */
+/** The exit status that PGlite uses to report an ordinary SQL error from WebAssembly. */
 const SQL_ERROR = 100
 
 /**
- * PGlite swallows every other exception (the host's stack overflowing, a fatal error), skips the message
- * and carries on, or spins, in an unknown state. This makes the round fail instead, before any later COMMIT.
+ * PGlite swallows any other exception, such as a JavaScript stack overflow or a fatal error. It then skips the
+ * message and continues, or hangs, in an unknown state. This makes the round trip fail instead, before any COMMIT.
  */
 export function failOnCrash({ Module: module }: PGlite, onCrash: () => void): void {
   const step = module._PostgresMainLoopOnce
@@ -15,7 +15,7 @@ export function failOnCrash({ Module: module }: PGlite, onCrash: () => void): vo
     } catch (cause) {
       if ((cause as { status?: number }).status === SQL_ERROR) throw cause
       onCrash()
-      // Its recovery from SQL errors is the one call that it makes outside its own catch.
+      // PGlite calls this recovery function outside its own catch block, so an error thrown from it reaches us.
       module._PostgresMainLongJmp = () => {
         throw new Error('The embedded database crashed.', { cause })
       }

@@ -2,10 +2,13 @@ import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'no
 import { join } from 'node:path'
 import { EngineError } from '../../contract/errors.ts'
 
-const CLAIM = /^weave-(\d+)-(\d+)\.lock$/
+const LOCK_FILE = /^weave-(\d+)-(\d+)\.lock$/
 
-/** Tells a process from an earlier one with its id, as in a restarted container. Undefined when it is dead. */
-function birthOf(pid: number): string | undefined {
+/**
+ * The process's start time, which distinguishes it from an earlier process with the same id, as in a restarted
+ * container. It is '0' where the time is unavailable, and undefined if the process is dead.
+ */
+function startTimeOf(pid: number): string | undefined {
   try {
     if (process.platform !== 'linux') {
       process.kill(pid, 0)
@@ -28,19 +31,19 @@ function inUse(folder: string, pid: number): EngineError {
 }
 
 /**
- * PGlite does not lock its folder, and a second process silently loses rows. Each process writes a claim of
- * its own and then looks for others, so two can never both win, even over a dead holder. Returns the release.
+ * PGlite does not lock its folder, and a second process silently loses rows. Each process writes its own lock file
+ * and then looks for others, so two can never both succeed. Returns a function that releases the lock.
  */
 export function lockFolder(folder: string): () => void {
-  const own = `weave-${process.pid}-${birthOf(process.pid) ?? 0}.lock`
+  const own = `weave-${process.pid}-${startTimeOf(process.pid) ?? 0}.lock`
   if (existsSync(join(folder, own))) throw inUse(folder, process.pid)
   writeFileSync(join(folder, own), '', { flag: 'wx' })
   const release = () => rmSync(join(folder, own), { force: true })
 
   for (const name of readdirSync(folder)) {
-    const [, pid, birth] = CLAIM.exec(name) ?? []
+    const [, pid, startTime] = LOCK_FILE.exec(name) ?? []
     if (!pid || name === own) continue
-    if (birthOf(Number(pid)) === birth) {
+    if (startTimeOf(Number(pid)) === startTime) {
       release()
       throw inUse(folder, Number(pid))
     }

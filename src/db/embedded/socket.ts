@@ -1,7 +1,7 @@
 import { Duplex } from 'node:stream'
 import type { PGlite } from '@electric-sql/pglite'
 
-/** Stands where pg expects a socket, so that both databases go through one driver. */
+/** A socket-like stream over PGlite, so that pg drives both kinds of database. */
 export class EmbeddedSocket extends Duplex {
   readonly #server: PGlite
 
@@ -19,7 +19,10 @@ export class EmbeddedSocket extends Duplex {
   unref(): void {}
   override _read(): void {}
 
-  /** Each write is whole messages. A turn passes first, or a loop of queries would starve the event loop. */
+  /**
+   * Each write holds whole messages. It yields to the event loop first, which a loop of queries would otherwise
+   * starve.
+   */
   override _write(messages: Buffer, _encoding: string, done: (error?: Error) => void): void {
     setImmediate(() => {
       if (this.destroyed) return done()

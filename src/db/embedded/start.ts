@@ -9,7 +9,7 @@ import { lockFolder } from './folder-lock.ts'
 import { EmbeddedSocket } from './socket.ts'
 
 interface EmbeddedServer {
-  /** After a crash, this starts the database again first. */
+  /** Restarts the database first if it has crashed. */
   clientConfig(): Promise<pg.ClientConfig>
   stop(): Promise<void>
 }
@@ -71,7 +71,7 @@ export async function startEmbedded(location: string): Promise<EmbeddedServer> {
 }
 
 async function openFolder(folder: string): Promise<PGlite> {
-  // A first start that was killed leaves part of a database, which PGlite would take for a whole one.
+  // If the first start is killed, it leaves a partial database that PGlite would treat as complete.
   const unfinished = join(folder, 'weave-creating')
   const version = join(folder, 'PG_VERSION')
   if (existsSync(unfinished)) rmSync(version, { force: true })
