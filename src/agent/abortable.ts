@@ -1,4 +1,4 @@
-/** Stops waiting when the signal aborts, even for a model or a tool that pays it no heed. */
+/** Stops waiting when the signal aborts, even if the model or tool ignores the signal. */
 export async function abortable<T>(signal: AbortSignal, work: () => PromiseLike<T> | T): Promise<T> {
   signal.throwIfAborted()
   let stop = () => {}

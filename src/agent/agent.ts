@@ -12,7 +12,7 @@ import {
   DEFAULTS,
   type RunOptions,
 } from './options.ts'
-import { Projection } from './projection.ts'
+import { PromptBuilder } from './prompt-builder.ts'
 import type { AgentEvent, AgentResult } from './result.ts'
 import { type AgentState, restoreState, stateOf } from './state.ts'
 import { Toolbox } from './toolbox.ts'
@@ -50,16 +50,16 @@ export class Agent {
     const fixedTokens = countTokens(
       JSON.stringify([{ role: 'system', content: instructions }, toolbox.definitions]),
     )
-    const projection = new Projection(transcript, { maxPromptTokens, fixedTokens, countTokens })
-    this.#parts = { options: { ...options }, transcript, toolbox, projection }
+    const promptBuilder = new PromptBuilder(transcript, { maxPromptTokens, fixedTokens, countTokens })
+    this.#parts = { options: { ...options }, transcript, toolbox, promptBuilder }
   }
 
-  /** Works on a new goal, or with none resumes the last. It rejects only when misused: see `status`. */
+  /** Runs a new goal or, without one, resumes the last. Rejects only on misuse: check the result's `status`. */
   async run(goal?: string, options: RunOptions = {}): Promise<AgentResult> {
     return this.#start(goal, options).result
   }
 
-  /** As `run`, with everything that happens on the way. The last event is `finish`. */
+  /** Like `run`, but streams every event. The last event is `finish`. */
   streamEvents(goal?: string, options: RunOptions = {}): AgentStream<AgentEvent> {
     const events = new Readable({ objectMode: true, read() {} })
     const { result, abort } = this.#start(goal, options, (event) => events.push(event))
@@ -68,7 +68,7 @@ export class Agent {
       async *[Symbol.asyncIterator]() {
         try {
           for await (const event of events as AsyncIterable<AgentEvent>) {
-            // The Agent is free for its next goal by the time that a listener hears of the end.
+            // Wait for the run to end, so that a listener can start the next goal as soon as it sees `finish`.
             if (event.type === 'finish') await result
             yield event
             if (event.type === 'finish') return
@@ -81,7 +81,7 @@ export class Agent {
     }
   }
 
-  /** As `run`, with the model's text as it comes. A run that fails throws here, so that it is not missed. */
+  /** Like `run`, but streams the model's text. A failed run throws here, so that the failure is not missed. */
   stream(goal?: string, options: RunOptions = {}): AgentStream<string> {
     const events = this.streamEvents(goal, options)
     return {
@@ -124,7 +124,7 @@ export class Agent {
     return { result, abort: loop.abort }
   }
 
-  /** The goal of an unfinished run, given again, resumes that run: a job that is retried must not start over. */
+  /** Repeating the goal of an unfinished run resumes that run, so that a retried job does not start over. */
   #runFor(goal: string | undefined, runId: string | undefined): Run {
     const { runs } = this.#parts.transcript
     const last = runs.at(-1)
@@ -144,7 +144,7 @@ export class Agent {
   }
 
   #addGoal(text: string, runId: string): void {
-    const { transcript, projection } = this.#parts
+    const { transcript, promptBuilder } = this.#parts
     if (typeof text !== 'string' || text.trim() === '') {
       throw new AgentError('agent.invalidGoal', 'A goal must be text that is not empty.')
     }
@@ -154,7 +154,7 @@ export class Agent {
         `"${runId}" already names a run. Each goal needs its own id.`,
       )
     }
-    projection.checkGoal(text)
+    promptBuilder.checkGoal(text)
     for (const { call, hold } of transcript.openExchanges()) {
       const { content } = unfinished(
         'tool.abandoned',

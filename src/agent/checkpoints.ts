@@ -11,14 +11,14 @@ interface Destinations extends Pick<AgentOptions, 'onState'> {
   readonly model: string
 }
 
-export type Checkpoint = (status: RunStatus, errorCode?: string) => Promise<void>
+export type SaveCheckpoint = (status: RunStatus, errorCode?: string) => Promise<void>
 
-/** Gives the state to its owner, and the run's new nodes to each engine, one save at a time. */
+/** Returns a function that passes the state to `onState` and the run's new nodes to each engine, one save at a time. */
 export function createCheckpoint(
   graph: Graph,
   run: Run,
   { onState, links, model }: Destinations,
-): Checkpoint {
+): SaveCheckpoint {
   const goalPosition = graph.positionOf(run.goal.id)
   let recorded = goalPosition
   let savedHead: string | undefined

@@ -9,7 +9,7 @@ export function argumentsOf({ input }: CallData): JsonObject | undefined {
   return input.trim() === '' ? {} : parseObject(input)
 }
 
-/** A result as a model reads it. Blocks that are not text are named, and stay whole in the graph. */
+/** A result as text for the model. Other kinds of block appear as a placeholder; the graph keeps them in full. */
 export function textOfContent(content: readonly ContentBlock[]): string {
   return content.map(textOfBlock).join('\n')
 }

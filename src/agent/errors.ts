@@ -14,7 +14,7 @@ export type AgentErrorCode =
   | 'agent.saveFailed'
   | 'agent.internal'
 
-/** Thrown when an Agent is misused, and given as a result's `error` when a run stops short. */
+/** Thrown when an Agent is misused, and set as a result's `error` when a run ends without an answer. */
 export class AgentError extends Error {
   readonly code: AgentErrorCode
 

@@ -9,9 +9,9 @@ export function sha256(text: string): string {
 /** Append-only nodes, each named by the hash of its data and its parents. */
 export class Graph {
   readonly nodes: GraphNode[] = []
-  /** The same nodes in the form in which they are saved, so that taking the state copies only pointers. */
+  /** The same nodes in their saved form, so that `getState` needs no deep copy. */
   readonly saved: StateNode[] = []
-  /** A hash over every id in order, which shows a node that was lost or moved. */
+  /** A hash of every id in order, used to detect a lost or reordered node. */
   head = ''
   readonly #positions = new Map<string, number>()
 
@@ -44,7 +44,7 @@ export class Graph {
   }
 }
 
-/** As JSON would give it back, so that a node has the same address after it has been saved. */
+/** A frozen JSON round trip of the value, so that a node has the same hash after it is saved and restored. */
 function frozenCopy<T>(value: T): T {
   return JSON.parse(JSON.stringify(value), (_, part) =>
     typeof part === 'string' ? part.toWellFormed() : Object.freeze(part),

@@ -4,12 +4,12 @@ import { messageOf } from '../contract/errors.ts'
 import type { ToolResult } from '../contract/tool.ts'
 import { textOfParts } from '../util/agent-graph.ts'
 import { errorOf } from '../util/tool-result.ts'
-import { type Checkpoint, createCheckpoint } from './checkpoints.ts'
+import { type SaveCheckpoint, createCheckpoint } from './checkpoints.ts'
 import { resourceOf } from './content.ts'
 import { AgentError, type AgentErrorCode } from './errors.ts'
 import { askModel, nameOfModel } from './model.ts'
 import { type AgentOptions, DEFAULTS, type RunOptions } from './options.ts'
-import type { Projection } from './projection.ts'
+import type { PromptBuilder } from './prompt-builder.ts'
 import { type AgentEvent, type AgentResult, describeCall, describeRun, describeStep } from './result.ts'
 import { stateOf } from './state.ts'
 import type { Toolbox } from './toolbox.ts'
@@ -18,11 +18,11 @@ import type { Exchange, Run, Transcript } from './transcript.ts'
 export interface AgentParts {
   readonly options: AgentOptions
   readonly transcript: Transcript
-  readonly projection: Projection
+  readonly promptBuilder: PromptBuilder
   readonly toolbox: Toolbox
 }
 
-type Ending = Pick<AgentResult, 'status' | 'error'>
+type RunEnding = Pick<AgentResult, 'status' | 'error'>
 
 const LIMITS = new Set<AgentErrorCode>([
   'agent.maxSteps',
@@ -32,13 +32,13 @@ const LIMITS = new Set<AgentErrorCode>([
   'agent.timeout',
 ])
 
-/** Works on a run from where it stands until it has an answer, is held, or has to stop. */
+/** Continues a run until it has an answer, is held for approval, or has to stop. */
 export class Loop {
   readonly #parts: AgentParts
   readonly #run: Run
   readonly #options: RunOptions
   readonly #emit: ((event: AgentEvent) => void) | undefined
-  readonly #checkpoint: Checkpoint
+  readonly #checkpoint: SaveCheckpoint
   readonly #stop = new AbortController()
 
   /** With a listener, the model's replies are streamed. */
@@ -50,7 +50,7 @@ export class Loop {
     this.#emit = listener
     const destinations = { onState, links: parts.toolbox.links, model: nameOfModel(model) }
     this.#checkpoint = createCheckpoint(parts.transcript.graph, run, destinations)
-    // Each parallel call listens.
+    // Every parallel call adds an abort listener, so lift Node's warning limit.
     setMaxListeners(0, this.#stop.signal)
   }
 
@@ -77,7 +77,7 @@ export class Loop {
     return result
   }
 
-  async #work(): Promise<Ending> {
+  async #work(): Promise<RunEnding> {
     const { transcript, options } = this.#parts
     const { maxSteps = options.maxSteps ?? DEFAULTS.maxSteps, maxTokens = options.maxTokens ?? Infinity } =
       this.#options
@@ -103,10 +103,10 @@ export class Loop {
     return { status: 'completed' }
   }
 
-  /** Gives the tokens that the step used. */
+  /** Returns the number of tokens that the step used. */
   async #takeStep(): Promise<number> {
-    const { transcript, projection, toolbox, options } = this.#parts
-    const prompt = projection.next()
+    const { transcript, promptBuilder, toolbox, options } = this.#parts
+    const prompt = promptBuilder.next()
     this.#emit?.({ type: 'step-start', promptTokens: prompt.tokens })
     const { parts, calls, finishReason, usage } = await askModel({
       model: options.model,
@@ -129,9 +129,9 @@ export class Loop {
 
     if (isCutOff)
       throw new AgentError('agent.maxOutputTokens', "The reply was cut off at the model's output limit.")
-    // Calls are saved before they are made, so that after a crash they are known, and keep their keys.
+    // Save the calls before making them, so that after a crash they are retried with the same idempotency keys.
     if (calls.length > 0) await this.#checkpoint('running')
-    // Where a provider reports no usage, the limit goes by the estimate.
+    // If the provider reports no usage, count our own estimate against the limit.
     return usage.totalTokens || prompt.tokens
   }
 
@@ -181,7 +181,7 @@ export class Loop {
     const error = errorOf(result)
     if (error?.code === 'mcp.approval.pending' && typeof error.approvalKey === 'string') {
       const { approvalKey, message } = error
-      // A run that is resumed again and again while it waits does not grow.
+      // Do not record the same hold twice, or a waiting run would grow each time it is resumed.
       if (hold?.approvalKey === approvalKey && hold.message === message) return
       transcript.add({ kind: 'hold', approvalKey, message, callId }, [call, hold])
       return
@@ -194,7 +194,7 @@ export class Loop {
     if (resource) transcript.add(resource, [node, transcript.resources.get(resource.resource)?.node])
   }
 
-  #endingOf(thrown: unknown): Ending {
+  #endingOf(thrown: unknown): RunEnding {
     const { aborted, reason } = this.#stop.signal
     const cause: unknown = aborted ? reason : thrown
     const error =

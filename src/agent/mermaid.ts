@@ -15,8 +15,8 @@ const SHAPES: Record<GraphNode['kind'], readonly [open: string, close: string]> 
 }
 
 /**
- * A graph as a Mermaid flowchart. A step is joined only to the newest nodes of its prompt, since all the
- * others would hide the drawing under their lines; `allEdges` draws those too.
+ * Draws a graph as a Mermaid flowchart. A step is linked only to the newest nodes of its prompt, to keep the chart
+ * readable. `allEdges` draws every link.
  */
 export function toMermaid(
   { nodes }: { readonly nodes: readonly GraphNode[] },
@@ -57,7 +57,7 @@ function describe(node: GraphNode): string {
   }
 }
 
-/** Every sign becomes an entity, so that no text can be read as Mermaid, Markdown or HTML. */
+/** Escapes every symbol as an entity, so that no text is interpreted as Mermaid, Markdown or HTML. */
 function toLabel(text: string): string {
   const cut = text.length > MAX_LABEL_CHARS ? `${text.slice(0, MAX_LABEL_CHARS).toWellFormed()}…` : text
   return cut

@@ -26,7 +26,7 @@ export interface Delta {
   readonly text: string
 }
 
-type Words = Extract<LanguageModelV3Content, { type: 'text' | 'reasoning' }>
+type TextContent = Extract<LanguageModelV3Content, { type: 'text' | 'reasoning' }>
 
 export function toReply({ content, finishReason = 'stop', usage }: Generated): Reply {
   const parts: StepPart[] = []
@@ -62,32 +62,32 @@ function toUsage(usage: Generated['usage'] = { inputTokens: 0, outputTokens: 0, 
   return { inputTokens, outputTokens, cachedInputTokens, totalTokens: inputTokens + outputTokens }
 }
 
-/** Gathers a stream into what `doGenerate` would have given, and passes on its words as they come. */
+/** Collects a stream into the result that `doGenerate` would return, and forwards each text delta as it arrives. */
 export async function collectStream(
   stream: ReadableStream<LanguageModelV3StreamPart>,
   onDelta: (delta: Delta) => void,
 ): Promise<Generated> {
   const content: LanguageModelV3Content[] = []
-  const blocks = new Map<string, Words>()
+  const blocks = new Map<string, TextContent>()
   let finish: Omit<Generated, 'content'> | undefined
 
   for await (const part of stream) {
     if (part.type === 'error') throw part.error
     if (part.type === 'finish') finish = part
     if (part.type === 'tool-call') content.push(part)
-    if (!isWords(part)) continue
+    if (!isTextStreamPart(part)) continue
 
     const type = part.type.startsWith('text') ? 'text' : 'reasoning'
     const key = `${type} ${part.id}`
     let block = blocks.get(key)
     if (!block || part.type.endsWith('start')) {
-      block = { type, text: '' } as Words
+      block = { type, text: '' } as TextContent
       blocks.set(key, block)
       content.push(block)
     }
     // A signature arrives with the last delta, or at the block's end.
     for (const [provider, values] of Object.entries(part.providerMetadata ?? {})) {
-      const known: Words['providerMetadata'] = block.providerMetadata
+      const known: TextContent['providerMetadata'] = block.providerMetadata
       block.providerMetadata = { ...known, [provider]: { ...known?.[provider], ...values } }
     }
     if ('delta' in part && part.delta !== '') {
@@ -95,12 +95,12 @@ export async function collectStream(
       onDelta({ type: `${type}-delta`, text: part.delta })
     }
   }
-  if (!finish || isMadeUp(finish)) throw new Error('The stream ended before the reply was complete.')
+  if (!finish || isCutOff(finish)) throw new Error('The stream ended before the reply was complete.')
   return { content, finishReason: finish.finishReason, usage: finish.usage }
 }
 
-/** Some providers finish a stream that merely stopped, with no reason and no usage. */
-function isMadeUp({ finishReason, usage }: Omit<Generated, 'content'>): boolean {
+/** When a stream is cut off, some providers still emit a `finish` part, with no reason and no usage. */
+function isCutOff({ finishReason, usage }: Omit<Generated, 'content'>): boolean {
   const hasNoReason =
     typeof finishReason === 'string'
       ? finishReason === 'unknown'
@@ -108,8 +108,8 @@ function isMadeUp({ finishReason, usage }: Omit<Generated, 'content'>): boolean 
   return hasNoReason && toUsage(usage).outputTokens === 0
 }
 
-type WordsPart = Extract<LanguageModelV3StreamPart, { type: `${Words['type']}-${string}` }>
+type TextStreamPart = Extract<LanguageModelV3StreamPart, { type: `${TextContent['type']}-${string}` }>
 
-function isWords(part: LanguageModelV3StreamPart): part is WordsPart {
+function isTextStreamPart(part: LanguageModelV3StreamPart): part is TextStreamPart {
   return /^(?:text|reasoning)-(?:start|delta|end)$/.test(part.type)
 }

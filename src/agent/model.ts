@@ -59,17 +59,18 @@ export function nameOfModel(model: AgentModel): string {
 export async function askModel(request: ModelRequest): Promise<Reply> {
   const { signal, onDelta } = request
   for (let attempt = 0; ; attempt++) {
-    let hasSpoken = false
+    let hasStreamedText = false
     const passOn = (delta: Delta) => {
-      hasSpoken = true
+      hasStreamedText = true
       if (!signal.aborted) onDelta?.(delta)
     }
     try {
       return await abortable(signal, () => askOnce(request, passOn))
     } catch (error) {
       signal.throwIfAborted()
-      // Words that the listener already has cannot be taken back.
-      const waitMs = hasSpoken || attempt >= request.maxRetries ? undefined : retryDelayMs(error, attempt)
+      // Do not retry once text has been streamed to the listener, because it would be sent twice.
+      const waitMs =
+        hasStreamedText || attempt >= request.maxRetries ? undefined : retryDelayMs(error, attempt)
       if (waitMs === undefined) throw modelFailure(error)
       await sleep(waitMs, undefined, { signal })
     }
@@ -97,7 +98,7 @@ async function askOnce(request: ModelRequest, passOn: (delta: Delta) => void): P
   return reply
 }
 
-/** The specifications agree on all that is sent here, and `toReply` reads where their replies differ. */
+/** Model specifications v2 and v3 accept the same requests from us. `toReply` handles their different replies. */
 async function resolveModel(model: AgentModel): Promise<LanguageModelV3> {
   if (typeof model !== 'string') return model as LanguageModelV3
   return (globalThis.AI_SDK_DEFAULT_PROVIDER ?? (await import('ai')).gateway).languageModel(model)
@@ -109,8 +110,8 @@ const CACHE_HINT = {
 }
 
 /**
- * Claude caches only up to marked messages; other providers find a common prefix by themselves. The mark on
- * the last prompt's end lets it be found again however many blocks the newest step has added.
+ * Claude caches a prompt only up to marked messages; other providers detect a common prefix themselves. Marking the
+ * end of the previous prompt keeps the cache hit, however many blocks the newest step has added.
  */
 function withCacheHints(prompt: Message[], modelName: string): Message[] {
   if (!/anthropic|claude/i.test(modelName)) return prompt
@@ -131,7 +132,7 @@ function retryDelayMs(error: unknown, attempt: number): number | undefined {
 }
 
 function modelFailure(error: unknown): AgentError {
-  // An error inside a stream is often the provider's own JSON, and no Error.
+  // An error inside a stream is often the provider's JSON object, not an Error.
   const reason = isObject(error) && typeof error.message === 'string' ? error.message : messageOf(error)
   const status = isObject(error) && typeof error.statusCode === 'number' ? ` (HTTP ${error.statusCode})` : ''
   return new AgentError('agent.modelFailed', `The model failed${status}: ${reason}`, error)

@@ -8,7 +8,7 @@ import { AgentError } from './errors.ts'
 import { type AgentModel, checkModel, type ModelSettings } from './model.ts'
 import type { AgentState } from './state.ts'
 
-/** Each counts from the start of one `run` or `stream`, so a run that met a limit can be resumed. */
+/** Each limit applies to one call of `run` or `stream`, so a run that reached a limit can be resumed. */
 interface RunLimits {
   readonly maxSteps?: number | undefined
   /** Input and output tokens together. Checked before each step. */
@@ -18,7 +18,7 @@ interface RunLimits {
 
 export interface AgentOptions extends RunLimits {
   readonly model: AgentModel
-  /** In any of the three spellings. Left out, the four workspace tools; `[]` gives none. */
+  /** Tools in any supported definition format. The default is the four workspace tools; `[]` gives none. */
   readonly tools?: readonly AnyToolDefinition[] | undefined
   readonly instructions?: string | undefined
   /** From `getState`, a result or `onState`, or its JSON text. */
@@ -30,10 +30,13 @@ export interface AgentOptions extends RunLimits {
   /** Replaces the estimate of three bytes a token. */
   readonly countTokens?: ((text: string) => number) | undefined
   readonly maxParallelCalls?: number | undefined
-  /** How often a request is repeated that the provider says may be, as after a 429. */
+  /** How many times to retry a request that the provider marks as retryable, such as after a 429. */
   readonly maxRetries?: number | undefined
   readonly modelSettings?: ModelSettings | undefined
-  /** For tools that the Agent runs itself: their `ctx.subject` and `userId`, held to their roles and scope. */
+  /**
+   * The `ctx.subject` and `userId` of tools that the Agent runs itself. Tools that its roles or scopes do not allow
+   * are left out.
+   */
   readonly subject?: Principal | undefined
 }
 
@@ -64,7 +67,7 @@ const limits = {
   timeoutMs: z.number(`from 1 to ${MAX_INT32}`).check(z.gte(1), z.lte(MAX_INT32)),
 }
 
-/** The AI SDK's names for our options, which no likeness of spelling would find. */
+/** The AI SDK's names for our options, for "did you mean" hints that a spelling match would miss. */
 const synonyms = new Map(
   Object.entries({ system: 'instructions', abortSignal: 'signal', stopWhen: 'maxSteps' }),
 )

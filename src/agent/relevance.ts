@@ -4,7 +4,7 @@ import type { Turn } from './transcript.ts'
 
 // Chinese and Japanese have no spaces, so each ideograph counts as a word.
 const WORD = /\p{sc=Han}|[^\p{sc=Han}\p{P}\p{S}\p{Z}\p{C}]+/gu
-// These two keep the cost of a step the same however long the run is.
+// These limits keep the cost of a step constant, however long the run is.
 const CHARS_PER_TEXT = 4_000
 const TURNS_PER_WORD = 8
 

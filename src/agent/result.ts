@@ -33,7 +33,7 @@ export interface AgentStep {
   readonly usage: Usage
 }
 
-/** How a run stands. Its steps and usage count from its goal, across resumes. */
+/** The state of a run. Its steps and usage are totals since its goal was given, across resumes. */
 export interface AgentResult {
   readonly runId: string
   readonly status: Exclude<RunStatus, 'running'>
@@ -50,7 +50,7 @@ export interface AgentResult {
 
 export type AgentEvent =
   | { readonly type: 'start'; readonly runId: string }
-  /** `promptTokens` is the estimate that the budget goes by. */
+  /** `promptTokens` is the estimate that is compared with `maxPromptTokens`. */
   | { readonly type: 'step-start'; readonly promptTokens: number }
   | Delta
   | { readonly type: 'step-finish'; readonly step: AgentStep }

@@ -8,7 +8,7 @@ import type { Transcript } from './transcript.ts'
 
 const FORMAT = 1
 
-/** All that an Agent needs to go on, as plain JSON. It holds whatever the run has read. */
+/** Everything that an Agent needs to resume, as plain JSON. It contains all the data that the run has read. */
 export interface AgentState {
   readonly format: typeof FORMAT
   readonly head: string
@@ -19,7 +19,7 @@ export function stateOf(graph: Graph): AgentState {
   return { format: FORMAT, head: graph.head, nodes: graph.saved.slice() }
 }
 
-/** Replays a saved state into an empty transcript, checking each node against its address. */
+/** Replays a saved state into an empty transcript, checking each node against its hash. */
 export function restoreState(given: unknown, transcript: Transcript): void {
   const state = typeof given === 'string' ? parseState(given) : given
   if (!isObject(state) || !Array.isArray(state.nodes)) throw invalid('it is not what getState() gives')

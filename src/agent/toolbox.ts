@@ -12,10 +12,10 @@ import { AgentError } from './errors.ts'
 import { callLocally, type LocalCall, unfinished } from './local-call.ts'
 import type { Exchange } from './transcript.ts'
 
-export interface Attempt {
+export interface CallAttempt {
   readonly result: ToolResult
   readonly callId?: string
-  /** The engine could not say whether the call has run, so it must be made again under the same key. */
+  /** It is unknown whether the call ran, so it must be retried with the same idempotency key. */
   readonly unsettled?: boolean
 }
 
@@ -25,20 +25,20 @@ interface AttemptOptions extends LocalCall {
   readonly resumed: boolean
 }
 
-type Entry = Pick<Tool, 'name' | 'description' | 'inputSchema' | 'annotations'> &
+type ToolboxEntry = Pick<Tool, 'name' | 'description' | 'inputSchema' | 'annotations'> &
   ({ readonly link: EngineLink } | { readonly local: Tool })
 
-/** What every model provider accepts. */
+/** The tool names that every model provider accepts. */
 const TOOL_NAME = /^[A-Za-z_][\w-]{0,63}$/
 
 /** Refusals that come before the engine looks at the idempotency key. */
-const NOT_LOOKED_AT = new Set(['engine.unavailable', 'engine.overloaded', 'mcp.rate.limited'])
+const REFUSED_BEFORE_KEY_CHECK = new Set(['engine.unavailable', 'engine.overloaded', 'mcp.rate.limited'])
 
 /** An Agent's tools: its own, which it validates and runs, and those that it passes to an engine. */
 export class Toolbox {
   readonly definitions: readonly LanguageModelV3FunctionTool[]
   readonly links: readonly EngineLink[]
-  readonly #entries = new Map<string, Entry>()
+  readonly #entries = new Map<string, ToolboxEntry>()
 
   constructor(tools: readonly AnyToolDefinition[], subject: Principal | undefined) {
     for (const entry of tools.map(toEntry)) {
@@ -58,7 +58,7 @@ export class Toolbox {
     }))
   }
 
-  async attempt({ call, hold, idempotencyKey }: Exchange, options: AttemptOptions): Promise<Attempt> {
+  async attempt({ call, hold, idempotencyKey }: Exchange, options: AttemptOptions): Promise<CallAttempt> {
     const entry = this.#entries.get(call.tool)
     if (!entry) {
       const hint = suggestName(call.tool, this.#entries.keys())
@@ -89,10 +89,10 @@ export class Toolbox {
       idempotencyKey: key,
     })
     const code = errorOf(result)?.code
-    // Were the model told of a failure here, it could ask again under a new key, and write twice.
+    // If the model saw a failure here, it might call again with a new idempotency key and write twice.
     const unsettled =
       code !== undefined &&
-      (signal.aborted || code === 'engine.outcomeUnknown' || (resumed && NOT_LOOKED_AT.has(code)))
+      (signal.aborted || code === 'engine.outcomeUnknown' || (resumed && REFUSED_BEFORE_KEY_CHECK.has(code)))
     return { result, callId, unsettled }
   }
 }
@@ -104,7 +104,7 @@ function mayUse(subject: Principal, tool: Tool): boolean {
   return !scopes || !tool.requiredScope || hasScope({ scopes }, tool.requiredScope)
 }
 
-function toEntry(definition: AnyToolDefinition): Entry {
+function toEntry(definition: AnyToolDefinition): ToolboxEntry {
   try {
     if (isGoverned(definition)) {
       const { link, name, handler } = definition[ENGINE_LINK]

@@ -14,25 +14,25 @@ import type {
 import { AgentError } from './errors.ts'
 import { Graph, sha256 } from './graph.ts'
 
-/** A call, and what has come of it. */
+/** A tool call with its hold or result. */
 export interface Exchange {
   readonly call: GraphNode<CallData>
   readonly turn: Turn
   readonly idempotencyKey: string
   hold?: GraphNode<HoldData>
   result?: GraphNode<ResultData>
-  /** The resource of which a later result has another version. */
+  /** The name of this result's resource, if a later result has a different version of it. */
   superseded?: string
 }
 
-/** A goal, or a model step with its calls: what enters or leaves a prompt as one. */
+/** A goal, or a model step with its calls. A prompt includes or omits a turn as a whole. */
 export interface Turn {
   readonly index: number
   readonly node: GraphNode<GoalData> | GraphNode<StepData>
   readonly run: Run
   readonly exchanges: Exchange[]
   answer?: GraphNode<AnswerData>
-  /** Rises when the turn would read differently. */
+  /** Incremented whenever the turn's messages would change. */
   revision: number
 }
 
@@ -54,7 +54,7 @@ interface LatestResource {
 
 const NO_USAGE: Usage = { inputTokens: 0, outputTokens: 0, cachedInputTokens: 0, totalTokens: 0 }
 
-/** The graph, indexed as a conversation. All of it follows from the nodes, so it resumes exactly. */
+/** The graph, indexed as a conversation. Everything here is derived from the nodes, so a resume rebuilds it exactly. */
 export class Transcript {
   readonly graph = new Graph()
   readonly runs: Run[] = []
@@ -104,8 +104,8 @@ export class Transcript {
   }
 
   /**
-   * The key names what the call does, not the step that made it. So when a run is resumed from an older
-   * state and the model asks again for a write that has already committed, that write is not repeated.
+   * The idempotency key depends on what the call does, not on the step that made it. So if a run resumes from an
+   * older state and the model repeats a write that has already committed, the write does not run twice.
    */
   #beginExchange(call: GraphNode<CallData>, turn: Turn): void {
     const { run } = turn

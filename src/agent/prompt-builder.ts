@@ -6,7 +6,7 @@ import type { Transcript, Turn } from './transcript.ts'
 
 export interface Budget {
   readonly maxPromptTokens: number
-  /** What the instructions and the tools' definitions take of every prompt. */
+  /** The tokens that the instructions and tool definitions use in every prompt. */
   readonly fixedTokens: number
   readonly countTokens: (text: string) => number
 }
@@ -21,17 +21,17 @@ interface RenderedTurn extends Prompt {
   readonly revision: number
 }
 
-/** Of the room that the goal and the last step leave. The rest stays free for the prompt to grow into. */
+/** Fractions of the budget left after the goal and the last step. The remainder lets the prompt grow. */
 const SHARES = { recent: 0.25, resources: 0.25, earlierGoals: 0.1, relevant: 0.1 }
 const MAX_TURN_SHARE = 0.7
 const MAX_CANDIDATES = 200
 const MIN_CHARS = 40
 
 /**
- * Builds each prompt as the one before it plus the newest turn, so that provider caches hit. Only when that
- * would pass the budget is the prompt chosen afresh, and then with room to grow for many steps.
+ * Builds each prompt by appending the newest turn to the previous prompt, so that provider caches hit. When that
+ * would exceed the budget, it selects turns again, leaving room for many more steps.
  */
-export class Projection {
+export class PromptBuilder {
   readonly #transcript: Transcript
   readonly #budget: Budget
   readonly #room: number
@@ -45,7 +45,7 @@ export class Projection {
     this.#room = budget.maxPromptTokens - budget.fixedTokens - longestNote
   }
 
-  /** Throws for a goal that could never be sent, before it enters the graph. */
+  /** Throws if the goal alone exceeds the budget. Call it before adding the goal to the graph. */
   checkGoal(text: string): void {
     const tokens = this.#count([userMessage(text)])
     if (tokens > this.#room) throw this.#tooLarge('The goal', tokens)
@@ -57,7 +57,7 @@ export class Projection {
     let chosen = this.#continued()
     // A new goal makes other turns relevant.
     const refocus = chosen.length < turns.length && turns.at(-1)?.node.kind === 'goal'
-    if (refocus || this.#tokensOf(chosen) > this.#room) chosen = this.#chooseAfresh()
+    if (refocus || this.#tokensOf(chosen) > this.#room) chosen = this.#selectTurns()
 
     const messages: Message[] = []
     const nodes: GraphNode[] = []
@@ -71,7 +71,7 @@ export class Projection {
     return { messages, nodes, tokens: this.#budget.fixedTokens + this.#tokensOf(chosen) + this.#count(note) }
   }
 
-  /** The last prompt is read from the last step's parents, so it is the same in a new process. */
+  /** The previous prompt plus newer turns. It is derived from the graph, so a resumed run gets the same prompt. */
   #continued(): Turn[] {
     const { turns, turnsById } = this.#transcript
     const step = turns.findLast((turn) => turn.node.kind === 'step')
@@ -79,7 +79,7 @@ export class Projection {
     return [...(shown ?? []), ...turns.slice(step?.index ?? 0)]
   }
 
-  #chooseAfresh(): Turn[] {
+  #selectTurns(): Turn[] {
     const { turns, runs, resources } = this.#transcript
     const kept = new Set(turns.slice(-1).flatMap(withGoal))
     const essential = [...kept]
@@ -124,7 +124,7 @@ export class Projection {
     return rendered
   }
 
-  /** Shortens a turn's longest texts until it leaves room for its goal and some of its past. */
+  /** Shortens a turn's longest texts until there is room for its goal and some earlier turns. */
   #fit(turn: Turn): Pick<Prompt, 'messages' | 'tokens'> {
     const maxTokens = (this.#room - this.#tokensOf(withGoal(turn).slice(0, -1))) * MAX_TURN_SHARE
     // No tokenizer packs more than about eight characters into a token, so longer text need not be counted.
@@ -153,7 +153,7 @@ export class Projection {
   }
 }
 
-/** A step makes no sense without the goal that it served, and a prompt must begin with the user's words. */
+/** A step is always shown with its goal, which explains it and starts the prompt with a user message. */
 function withGoal(turn: Turn): Turn[] {
   return turn.node.kind === 'goal' ? [turn] : [...turn.run.turns.slice(0, 1), turn]
 }
