@@ -10,7 +10,7 @@ import type { WorkspaceTool } from './tool.ts'
 export type { CommandRules, WorkspaceTool }
 
 export interface FileSystemToolsOptions {
-  /** Made at first use. The default is `./workspace`, never the project, which holds secrets and policies. */
+  /** Created on first use. The default is `./workspace`, not the project folder, which holds secrets and policies. */
   readonly rootDir?: string
   /** How long a command may run. */
   readonly timeoutMs?: number

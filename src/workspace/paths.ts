@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { quoted, refusal, systemCodeOf } from './refusal.ts'
 
 export interface WorkspacePath {
-  /** From the root, in one spelling: `a/b.txt`, or `.` for the root itself. */
+  /** The normalized path from the root: `a/b.txt`, or `.` for the root itself. */
   readonly relative: string
   readonly absolute: string
 }

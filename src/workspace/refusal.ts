@@ -7,7 +7,7 @@ export function refusal(reason: Reason, message: string, hint?: string): ToolErr
   return new ToolError(message, { code: `workspace.${reason}`, ...(hint && { hint }) })
 }
 
-/** A model's own text, short and unambiguous enough to put in a message. */
+/** Quotes and shortens text from the model, for use in an error message. */
 export function quoted(text: string): string {
   return JSON.stringify(text.length > 200 ? `${text.slice(0, 200)}…` : text)
 }
@@ -16,7 +16,7 @@ export function systemCodeOf(error: unknown): string | undefined {
   return error instanceof Error && 'syscall' in error && 'code' in error ? String(error.code) : undefined
 }
 
-/** Turns what the operating system refused into a refusal. Its own message would show the host's paths. */
+/** Converts an operating system error to a refusal. The original message would reveal the host's paths. */
 export function explainSystemError(error: unknown): unknown {
   if (!(error instanceof Error && 'errno' in error)) return error
   const [code, description] = getSystemErrorMap().get(Number(error.errno)) ?? []

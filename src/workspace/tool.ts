@@ -10,7 +10,6 @@ export interface WorkspaceSettings {
   readonly maxOutputBytes: number
 }
 
-/** What one call works with. */
 export interface Workspace extends Omit<WorkspaceSettings, 'rootDir'> {
   /** The real path of the root, which exists. */
   readonly root: string

@@ -4,11 +4,11 @@ import { READS, type WorkspaceSettings, workspaceTool } from '../tool.ts'
 import { find } from './find.ts'
 import { node } from './node.ts'
 import { ripgrep } from './ripgrep.ts'
-import { type Command, type CommandRules, commandFrom } from './rules.ts'
+import { type CommandHandler, type CommandRules, commandFrom } from './rules.ts'
 import { TEXT_COMMANDS } from './text-commands.ts'
 import { splitWords } from './words.ts'
 
-const BUILT_IN = new Map<string, Command>([
+const BUILT_IN = new Map<string, CommandHandler>([
   ...TEXT_COMMANDS.map((rules) => [rules.name, commandFrom(rules)] as const),
   ['find', find],
   ['rg', ripgrep],
@@ -47,7 +47,7 @@ export function bashCommandTool(
   )
 }
 
-function toCommand(entry: string | CommandRules): [string, Command] {
+function toCommand(entry: string | CommandRules): [string, CommandHandler] {
   if (typeof entry !== 'string') return [entry.name, commandFrom(entry)]
   const command = BUILT_IN.get(entry)
   if (command) return [entry, command]

@@ -1,6 +1,6 @@
 import { refusal } from '../refusal.ts'
 import { checkOperand, checkOperands } from './operands.ts'
-import { type Command, flagNotAllowed, missingValue } from './rules.ts'
+import { type CommandHandler, flagNotAllowed, missingValue } from './rules.ts'
 import { runProgram } from './run-program.ts'
 import { flagList } from './text-commands.ts'
 
@@ -12,7 +12,7 @@ const WITH_VALUE =
   -name -newer -newermt -path -perm -printf -regex -regextype -size -type -wholename`)
 
 /** `find` has a grammar of its own: starting points, then an expression. */
-export const find: Command = async (args, workspace) => {
+export const find: CommandHandler = async (args, workspace) => {
   const firstTerm = args.findIndex(({ text }) => /^(-|[(!]$)/.test(text))
   const pathCount = firstTerm < 0 ? args.length : firstTerm
   const terms = args.slice(pathCount).map(({ text }) => text)

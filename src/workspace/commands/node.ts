@@ -3,13 +3,13 @@ import { notFound, openFile, parseFilePath } from '../files/text-file.ts'
 import type { WorkspacePath } from '../paths.ts'
 import { quoted, refusal } from '../refusal.ts'
 import type { Workspace } from '../tool.ts'
-import type { Command } from './rules.ts'
+import type { CommandHandler } from './rules.ts'
 import { type CommandOutput, runProgram } from './run-program.ts'
 
 const NEEDS_MODULE = /^SyntaxError: .*(outside a module|token 'export'|await is only valid)/m
 
 /** Only `node --version` and `node --check FILE`, neither of which runs any of the workspace's code. */
-export const node: Command = async (args, workspace) => {
+export const node: CommandHandler = async (args, workspace) => {
   const [flag, file, ...more] = args.map(({ text }) => text)
   if ((flag === '--version' || flag === '-v') && file === undefined) {
     return runProgram(process.execPath, ['--version'], workspace)
@@ -36,7 +36,7 @@ export const node: Command = async (args, workspace) => {
   return isModule ? checkSyntax(path, 'module', workspace) : asScript
 }
 
-/** The file goes in as standard input. Given its path, Node would read package.json files above the root. */
+/** Passes the file on standard input. Given a path, Node would read package.json files above the root. */
 async function checkSyntax(path: WorkspacePath, type: string, workspace: Workspace): Promise<CommandOutput> {
   const file = await openFile(workspace.root, path)
   if (!file) throw notFound(path)

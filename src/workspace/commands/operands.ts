@@ -7,11 +7,11 @@ import type { Word } from './words.ts'
 
 const MAX_GLOB_MATCHES = 5_000
 const MAX_GLOB_FOLDERS = 20_000
-/** Matching backtracks, and each further star multiplies its worst case by the length of a name. */
+/** Glob matching backtracks: each extra star multiplies the worst case by the length of the name. */
 const MAX_STARS = 3
 const SHELL_GLOB = { nobrace: true, noextglob: true, nonegate: true, posix: true }
 
-/** Checks a path that a command is to read, and spells it so that no program takes it for anything else. */
+/** Checks a path that a command will read, and rewrites it so that no program can mistake it for an option. */
 export async function checkOperand(root: string, path: string): Promise<string> {
   await inspectPath(root, parsePath(root, path))
   return /^[-+!(),]/.test(path) ? `./${path}` : path
@@ -30,7 +30,7 @@ export async function checkOperands(root: string, words: readonly Word[]): Promi
   return paths
 }
 
-/** Walks down from the root by what each folder lists, so it never enters or names a link or a special file. */
+/** Expands a glob by listing folders from the root, so it never enters or returns a symlink or a special file. */
 async function expandGlob(root: string, glob: string): Promise<string[]> {
   const segments = glob.split('/').filter((segment) => segment !== '' && segment !== '.')
   if (segments.some((segment) => segment.split(/\*+/).length > MAX_STARS + 1)) {

@@ -1,6 +1,6 @@
 import { join } from 'node:path'
 import { lstatIfPresent } from '../paths.ts'
-import { type BuiltInRules, type Command, checkArguments } from './rules.ts'
+import { type BuiltInRules, type CommandHandler, checkArguments } from './rules.ts'
 import { runProgram } from './run-program.ts'
 import { flagList } from './text-commands.ts'
 
@@ -19,12 +19,12 @@ const RULES: BuiltInRules = {
   pathFlags: flagList('-f --file'),
   textOperands: 1,
   patternFlags: flagList('-e -f --regexp --file --files'),
-  // Left to find ignore files, ripgrep opens those of every parent folder, and any that is a link.
+  // By default, ripgrep would open the ignore files of every parent folder, and follow those that are symlinks.
   always: ['--no-config', '--no-ignore', '--sort=path'],
 }
 
 /** Runs the ripgrep that is installed with this package, with the root's own ignore files and no others. */
-export const ripgrep: Command = async (args, workspace) => {
+export const ripgrep: CommandHandler = async (args, workspace) => {
   const { argv, uses } = await checkArguments(RULES, args, workspace.root)
   const ignoreFiles = uses(['-u', '--unrestricted', '--no-ignore'])
     ? []

@@ -6,7 +6,7 @@ import { type CommandOutput, runProgram } from './run-program.ts'
 import type { Word } from './words.ts'
 
 /** Checks a command's arguments and, if they pass, runs it. */
-export type Command = (args: readonly Word[], workspace: Workspace) => Promise<CommandOutput>
+export type CommandHandler = (args: readonly Word[], workspace: Workspace) => Promise<CommandOutput>
 
 /** What a command with ordinary (getopt) arguments may be given. Any flag that is not listed is refused. */
 export interface CommandRules {
@@ -30,7 +30,7 @@ export interface CommandRules {
 export interface BuiltInRules extends CommandRules {
   /** The flag that `-5` is short for. */
   readonly numberFlag?: string
-  /** Flags that stand in for the text operand. */
+  /** Flags that supply the pattern, such as grep's `-e`, so that no text operand is expected. */
   readonly patternFlags?: readonly string[]
   /** Flags with which the command needs no path. */
   readonly recursiveFlags?: readonly string[]
@@ -56,7 +56,7 @@ interface Flag {
   readonly value?: string
 }
 
-export function commandFrom(rules: BuiltInRules): Command {
+export function commandFrom(rules: BuiltInRules): CommandHandler {
   return async (args, workspace) => {
     const { argv } = await checkArguments(rules, args, workspace.root)
     return runProgram(rules.program ?? rules.name, argv, workspace)
@@ -64,8 +64,8 @@ export function commandFrom(rules: BuiltInRules): Command {
 }
 
 /**
- * Builds the program's arguments afresh from what was understood: each flag alone, then `--`, then the
- * operands. So the program cannot read them in another way than the check did.
+ * Rebuilds the arguments from their parsed form: each flag separately, then `--`, then the operands. The program
+ * therefore cannot interpret them differently from this check.
  */
 export async function checkArguments(rules: BuiltInRules, args: readonly Word[], root: string) {
   const { flags, operands } = parseArguments(rules, args)

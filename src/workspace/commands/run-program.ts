@@ -15,7 +15,7 @@ export interface CommandOutput {
 }
 
 const ENVIRONMENT = { PATH: '/usr/bin:/bin:/usr/local/bin', LC_ALL: 'C.UTF-8' }
-/** As `timeout(1)` exits. */
+/** The exit code that `timeout(1)` uses. */
 const TIMED_OUT = 124
 
 /** Runs a program in the root with no shell and none of the host's environment. `input` is an open file. */

@@ -11,7 +11,7 @@ const HEAD_OR_TAIL = {
   minPaths: 1,
 }
 
-/** No flag here writes, runs a program, follows a link, waits for more, or takes paths from a file's content. */
+/** No flag here writes, runs a program, follows a symlink, waits for input, or reads paths from a file. */
 export const TEXT_COMMANDS: readonly BuiltInRules[] = [
   { name: 'pwd', flags: flagList('-L -P'), maxPaths: 0 },
   {
@@ -30,7 +30,7 @@ export const TEXT_COMMANDS: readonly BuiltInRules[] = [
   },
   {
     name: 'grep',
-    // -r passes over the links that it meets; -R would follow them.
+    // -r skips symlinks; -R would follow them.
     flags:
       flagList(`-E -F -G -H -I -L -P -Z -a -b -c -h -i -l -n -o -q -r -s -v -w -x -z --byte-offset --color --count
       --extended-regexp --files-with-matches --files-without-match --fixed-strings --ignore-case --invert-match
@@ -59,7 +59,7 @@ export const TEXT_COMMANDS: readonly BuiltInRules[] = [
       --human-numeric-sort --ignore-case --ignore-leading-blanks --numeric-sort --reverse --stable --unique
       --version-sort`),
     valueFlags: flagList('-k -t --field-separator --key'),
-    // Input past the buffer would spill into temporary files. With no folder for them, it fails instead.
+    // sort writes temporary files when its buffer is full. With /dev/null as their folder, it fails instead.
     always: ['-S', '512M', '-T', '/dev/null'],
     minPaths: 1,
   },

@@ -22,7 +22,7 @@ const SHELL_SYNTAX: Readonly<Record<string, string>> = {
   ')': 'Subshells and process substitution',
 }
 
-/** Splits a command as a shell would, and refuses whatever a shell would do more with. */
+/** Splits a command into words as a shell would. Refuses other shell syntax, such as pipes and substitutions. */
 export function splitWords(command: string): Word[] {
   if (command.includes('\0')) throw refusal('command', 'A command cannot hold a NUL character.')
   const words: Word[] = []

@@ -15,17 +15,17 @@ export const expectedHashSchema = z
   .optional()
   .describe('The hash that you last saw; the call is refused if the file has changed since')
 
-/** The last change that is waiting for each file, shared by every set of tools in the process. */
+/** The last queued change for each file, shared by every set of tools in the process. */
 const queues = new Map<string, Promise<unknown>>()
 
-/** Replaces a file with what `change` makes of it, all or nothing. Changes to one file take turns. */
+/** Atomically replaces a file with the result of `change`. Changes to the same file run one at a time. */
 export function changeFile(
   workspace: Workspace,
   path: WorkspacePath,
   expectedHash: string | undefined,
   change: (current: Buffer | undefined) => Buffer,
 ) {
-  return inTurn(path, async () => {
+  return queueForFile(path, async () => {
     const current = await readCurrent(workspace.root, path)
     if (expectedHash !== undefined && expectedHash !== (current && hashOf(current.bytes))) {
       throw stale(
@@ -45,8 +45,8 @@ export function refuseTooLarge(bytes: number, { relative }: WorkspacePath): void
   throw refusal('tooLarge', `${quoted(relative)} is too large to change: the limit is ${MAX_FILE_MIB} MiB.`)
 }
 
-async function inTurn<T>(path: WorkspacePath, work: () => Promise<T>): Promise<T> {
-  // Some file systems take these spellings for one file.
+async function queueForFile<T>(path: WorkspacePath, work: () => Promise<T>): Promise<T> {
+  // Some file systems ignore case and Unicode normalization in names.
   const key = path.absolute.normalize().toLowerCase()
   const turn = (queues.get(key) ?? Promise.resolve()).then(work, work)
   queues.set(key, turn)
@@ -99,10 +99,10 @@ async function replaceAtomically(
 
 async function copyOwnerAndMode(draft: FileHandle, { uid, gid, mode }: Stats): Promise<void> {
   await draft.chown(uid, gid).catch((error: unknown) => {
-    // Only root may give a file away.
+    // Only root may change a file's owner.
     if (systemCodeOf(error) !== 'EPERM') throw error
   })
-  // After the owner, whose change clears the set-id bits.
+  // Set the mode after the owner, because changing the owner clears the set-id bits.
   await draft.chmod(mode & 0o7777)
 }
 

@@ -38,15 +38,15 @@ export function editFileTool(settings: WorkspaceSettings) {
   )
 }
 
-/** Works on strings of one character a byte, so that bytes which are not UTF-8 pass through. */
+/** Works on strings with one character per byte, so that bytes which are not valid UTF-8 are preserved. */
 function applyEdit(file: string, edit: Edit, path: WorkspacePath) {
   const search = Buffer.from(edit.old_string).toString('latin1')
   const replacement = Buffer.from(edit.new_string).toString('latin1')
-  // An edit that changes nothing but line ends is meant literally.
+  // If the edit changes only line ends, apply it exactly, without normalizing them.
   const literal = search !== replacement && search.replaceAll('\r', '') === replacement.replaceAll('\r', '')
   const [haystack, needle] = literal ? [file, search] : [withLf(file), withLf(search)]
   const first = findFirst(haystack, needle, edit.replace_all, path)
-  const placeInFile = literal ? (index: number) => index : createPlaceFinder(file)
+  const placeInFile = literal ? (index: number) => index : createIndexMapper(file)
   const lineEndAt = createLineEndFinder(file)
 
   let text = ''
@@ -74,7 +74,7 @@ function findFirst(haystack: string, needle: string, many: boolean, { relative }
       'Read the file again and copy the text exactly, with its indentation.',
     )
   }
-  // From the next byte, since matches that overlap are ambiguous too.
+  // Search from the next byte, because overlapping matches are ambiguous too.
   const second = many ? -1 : haystack.indexOf(needle, first + 1)
   if (second < 0) return first
   const lineOf = (index: number) => haystack.slice(0, index).split('\n').length
@@ -86,8 +86,8 @@ function findFirst(haystack: string, needle: string, many: boolean, { relative }
   )
 }
 
-/** Maps rising indexes in `withLf(file)` back to indexes in the file. */
-function createPlaceFinder(file: string): (index: number) => number {
+/** Maps an index in `withLf(file)` to the index in `file`. Call it with increasing indexes. */
+function createIndexMapper(file: string): (index: number) => number {
   let dropped = 0
   let nextCrlf = file.indexOf('\r\n')
   return (index) => {
@@ -99,7 +99,10 @@ function createPlaceFinder(file: string): (index: number) => number {
   }
 }
 
-/** For rising indexes, the end of the line that holds each; on an unfinished last line, of the line before. */
+/**
+ * Finds the line end (LF or CRLF) of the line at an index, or of the previous line if the last line has none. Call it
+ * with increasing indexes.
+ */
 function createLineEndFinder(file: string): (index: number) => string | undefined {
   const lastLf = file.lastIndexOf('\n')
   let lf = -1

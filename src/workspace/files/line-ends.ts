@@ -11,7 +11,7 @@ export function carryLineEnds(previous: string, next: string, fallback: string):
   if (ends.every((end) => end === ends[0])) return withLf(next).replaceAll('\n', ends[0] ?? fallback)
 
   const oldLines = previous.split(/\r?\n/).slice(0, -1)
-  // Each text's places, last first, so that `pop` gives the earliest.
+  // The line numbers at which each line's text occurs, in reverse order so that `pop` gives the earliest.
   const places = new Map<string, number[]>()
   for (const [place, line] of [...oldLines.entries()].reverse()) {
     const known = places.get(line)
@@ -30,7 +30,7 @@ export function carryLineEnds(previous: string, next: string, fallback: string):
   return finished.join('') + unfinished
 }
 
-/** The first of a text's places from `expected` on, or its last place when all lie before. */
+/** The first line number at or after `expected`, or the last one if all are before it. */
 function nextPlace(places: number[], expected: number): number | undefined {
   while (places.length > 1 && (places.at(-1) ?? expected) < expected) places.pop()
   return places.at(-1)

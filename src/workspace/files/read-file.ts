@@ -70,7 +70,7 @@ async function readFile({ file_path, offset, limit }: z.infer<typeof schema>, wo
   }
 }
 
-/** Counts every line that passes, and keeps those from `first` up to `end`, stopping soon after `maxBytes`. */
+/** Counts all lines and keeps those from `first` up to `end`. Stops keeping them soon after `maxBytes`. */
 function createLineWindow(first: number, end: number, maxBytes: number) {
   const pieces: Buffer[] = []
   let keptBytes = 0
@@ -99,7 +99,7 @@ function wholeLinesWithin(bytes: Buffer, maxBytes: number): Buffer {
   let end = 0
   for (let textBytes = 0; end < bytes.length; ) {
     const next = bytes.indexOf(LF, end) + 1 || bytes.length
-    // Measured as text, since a byte that is not UTF-8 becomes three.
+    // Measured after decoding, because an invalid byte becomes U+FFFD, which takes three bytes.
     textBytes += Buffer.byteLength(bytes.toString('utf8', end, next))
     if (textBytes > maxBytes) return bytes.subarray(0, end || next)
     end = next

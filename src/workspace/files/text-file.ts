@@ -27,7 +27,7 @@ export async function openFile(root: string, path: WorkspacePath): Promise<FileH
   const stats = await inspectPath(root, path)
   if (!stats) return undefined
   if (stats.isDirectory()) throw isDirectory(path.relative)
-  // Should a link or a pipe have taken the file's place since the check, neither follow it nor wait on it.
+  // If a symlink or a pipe replaced the file after the check, do not follow it or block on it.
   return open(path.absolute, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK)
 }
 
@@ -35,12 +35,15 @@ export function startsWithBom(bytes: Buffer): boolean {
   return BOM.equals(bytes.subarray(0, BOM.length))
 }
 
-/** Control bytes alone are found in logs, and bytes that are not UTF-8 in Latin-1 text. Both together are not text. */
+/**
+ * Binary means a NUL byte, or control bytes together with invalid UTF-8. Either of those two alone is still text:
+ * logs have control bytes, and Latin-1 is invalid UTF-8.
+ */
 export function isBinary(bytes: Buffer): boolean {
   if (bytes.includes(0)) return true
   const sample = bytes.subarray(0, SAMPLE_BYTES)
   const hasControls = sample.some((byte) => byte < 0x20 && !TEXT_CONTROLS.includes(byte))
-  // A decoder holds back the character that the sample's end has cut.
+  // StringDecoder buffers a character that is cut off at the end of the sample, so that does not count as invalid.
   return hasControls && new StringDecoder().write(sample).includes('\uFFFD')
 }
 
@@ -57,7 +60,7 @@ export function notFound({ relative }: WorkspacePath): Error {
   )
 }
 
-/** How every file result starts. An Agent keeps only the latest `version` of a `resource` in its prompt. */
+/** The first fields of every file result. An Agent keeps only the latest `version` of a `resource` in its prompt. */
 export function identifyFile({ relative }: WorkspacePath, hash: string) {
   return { ok: true, resource: `file:${relative}`, version: hash, file_path: relative, hash }
 }

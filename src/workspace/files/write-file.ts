@@ -30,7 +30,7 @@ export function writeFileTool(settings: WorkspaceSettings) {
   )
 }
 
-/** A model writes LF and no BOM whatever it read, so the file's own are put back. */
+/** Models write LF and no BOM regardless of what they read, so restore the file's line ends and BOM. */
 function inStyleOf(current: Buffer, content: string, { relative }: WorkspacePath): string {
   if (content.includes('\uFFFD') && !isUtf8(current)) {
     throw refusal(
