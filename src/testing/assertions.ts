@@ -3,7 +3,7 @@ import type { Change } from '../contract/data.ts'
 import { isObject } from '../util/json.ts'
 import type { TestCall, TestVerdict } from './caller.ts'
 
-/** Any part of a change. `before` and `after` name only the fields that matter. */
+/** A partial change. `before` and `after` need only the fields to compare. */
 export type ExpectedChange = Partial<Change>
 
 export function assertVerdict({ verdict, error }: TestCall, expected: TestVerdict): void {
@@ -11,7 +11,7 @@ export function assertVerdict({ verdict, error }: TestCall, expected: TestVerdic
   assert.equal(verdict, expected, `Expected the verdict "${expected}", but it was "${verdict}"${reason}`)
 }
 
-/** Wants exactly these changes, in order. */
+/** Asserts that the call made exactly these changes, in this order. */
 export function assertChanges({ changes }: TestCall, expected: readonly ExpectedChange[]): void {
   assert.deepEqual(
     changes.map((change, index) => partLike(change, expected[index])),

@@ -11,7 +11,7 @@ import type { ToolResult } from '../contract/tool.ts'
 import type { Engine } from '../engine.ts'
 import { parseJson } from '../util/json.ts'
 
-/** `deny` is a policy's refusal, and `error` any other. */
+/** `deny` means that a policy refused the call. `error` is any other failure. */
 export type TestVerdict = 'allow' | 'hold' | 'deny' | 'error'
 
 export interface TestCall {
@@ -72,7 +72,7 @@ async function eventsOf(engine: Engine, callId: string): Promise<AuditEvent[]> {
 
 function verdictOf(error: ErrorBody | undefined, events: readonly AuditEvent[]): TestVerdict {
   if (!error) return 'allow'
-  // A policy may deny with a code of its own, which only the recorded verdicts tell from a handler's.
+  // A policy may deny with a custom error code. Only the recorded verdicts distinguish that from a handler's error.
   const verdicts = events.flatMap(({ meta }) => (meta as CallMeta | null)?.verdicts ?? [])
   return error.code === 'mcp.policy.denied' || verdicts.some(({ verdict }) => verdict === 'deny')
     ? 'deny'

@@ -13,12 +13,12 @@ export type TestRows = Readonly<Record<string, readonly Row[]>>
 export interface TestEngineOptions {
   /** A folder whose config and `.env` are loaded. */
   readonly project?: string | URL
-  /** Its keys replace the project's; within `tools`, `guardrails` and `subsystems`, one by one. */
+  /** Overrides the project's config key by key. `tools`, `guardrails` and `subsystems` are merged, not replaced. */
   readonly config?: Omit<EngineConfig, 'databaseUrl'>
   readonly tools?: readonly AnyToolDefinition[]
   /** Replaces the project's policies. */
   readonly policies?: readonly Policy[]
-  /** The handlers that really run. The project's own do nothing. */
+  /** The job handlers to run. The project's own handlers are replaced with ones that do nothing. */
   readonly jobs?: JobHandlers
   /** Runs before the objects' missing tables are created. */
   readonly sql?: string
@@ -32,7 +32,8 @@ export async function testConfig({
   jobs,
 }: TestEngineOptions): Promise<EngineConfig> {
   const own = project === undefined ? {} : await isolatedProject(project)
-  // One setting of `tools` must not take the project's policies away, or its tests would pass without them.
+  // Merged, so that overriding one `tools` setting does not drop the project's policies and let tests pass without
+  // them.
   const guardrails = { ...own.tools?.guardrails, ...config?.tools?.guardrails }
   const base = {
     ...own,
@@ -52,7 +53,7 @@ export async function testConfig({
   }
 }
 
-/** A project's config, less everything that would reach beyond the test or that CI has no secret for. */
+/** The project's config without the settings that reach external services or need secrets. */
 async function isolatedProject(project: string | URL): Promise<EngineConfig> {
   const root = resolve(project instanceof URL ? fileURLToPath(project) : project)
   const file = findConfigFile(root)

@@ -18,12 +18,12 @@ import { type TestEngineOptions, type TestRows, testConfig } from './config.ts'
 
 export interface TestEngine extends Pick<Database, 'query'> {
   readonly engine: Engine
-  /** Calls as the holder of a key for this principal would. */
+  /** A caller that behaves as if it held a key for this principal. */
   as(subject: Principal): TestCaller
   readonly anonymous: TestCaller
   approve(held: TestCall): Promise<Approval>
   reject(held: TestCall, reason?: string): Promise<Approval>
-  /** Inserts past grants, hooks and audit. */
+  /** Inserts rows directly, bypassing grants, hooks and the audit. */
   insert(rows: TestRows): Promise<void>
   close(): Promise<void>
 }
