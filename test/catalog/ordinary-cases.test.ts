@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest'
-import { DOORS, openDoors } from '../support/doors.ts'
+import { TRANSPORTS, openTransports } from '../support/transports.ts'
 import { admin, readObject, startIntrospected } from './support.ts'
 
 const SQL = `
@@ -19,20 +19,20 @@ const SQL = `
     "__proto__" text, "constructor" text, "toString" text, "select" text);`
 
 let app
-let doors
+let transports
 beforeAll(async () => {
   vi.stubEnv('TZ', 'Asia/Kolkata')
   app = await startIntrospected(SQL)
-  doors = await openDoors(app, admin)
+  transports = await openTransports(app, admin)
 })
 afterAll(async () => {
   vi.unstubAllEnvs()
-  await doors.close()
+  await transports.close()
   await app.close()
 })
 
-describe.each(DOORS)('through %s', (door) => {
-  const call = (tool, object, args = {}) => doors[door](tool, { object, ...args })
+describe.each(TRANSPORTS)('through %s', (transport) => {
+  const call = (tool, object, args = {}) => transports[transport](tool, { object, ...args })
   const KEY = '9007199254740993'
   const set = (changes) => call('update_record', 'ledger', { id: KEY, changes })
   const stored = async (column) =>
@@ -143,7 +143,7 @@ describe.each(DOORS)('through %s', (door) => {
 })
 
 test('an update or a delete by a key that was rounded on its way touches no neighbour', async () => {
-  for (const call of [doors.mcp, doors.host, doors.dataAccess]) {
+  for (const call of [transports.mcp, transports.host, transports.dataAccess]) {
     const target = { object: 'ledger', id: Number('9007199254740993') }
     expect(await call('update_record', { ...target, changes: { note: 'wrong' } })).toHaveProperty('error')
     expect(await call('delete_record', target)).toHaveProperty('error')
@@ -158,18 +158,18 @@ test('writing back a JSON null, spacing or 1.0 leaves the column as it was', asy
   for (const text of ['null', '{ "b": 1.0,  "a": 2 }']) {
     await app.sql('UPDATE ledger SET doc = $1', [text])
     const target = { object: 'ledger', id: '9007199254740993' }
-    const { doc } = await doors.mcp('get_record', target)
-    await doors.mcp('update_record', { ...target, changes: { doc } })
+    const { doc } = await transports.mcp('get_record', target)
+    await transports.mcp('update_record', { ...target, changes: { doc } })
     expect(await app.sql('SELECT DISTINCT doc::text FROM ledger')).toEqual([{ doc: text }])
   }
 })
 
 test('a partitioned table is one object', async () => {
-  const { objects } = await doors.mcp('list_objects', {})
+  const { objects } = await transports.mcp('list_objects', {})
   expect(objects.map(({ name }) => name).filter((name) => name.startsWith('reading'))).toEqual(['reading'])
   for (const day of ['2024-06-01', '2025-06-01'])
-    await doors.mcp('create_record', { object: 'reading', data: { id: 1, day } })
-  await doors.mcp('update_record', {
+    await transports.mcp('create_record', { object: 'reading', data: { id: 1, day } })
+  await transports.mcp('update_record', {
     object: 'reading',
     id: { id: 1, day: '2025-06-01' },
     changes: { value: 7 },
@@ -182,7 +182,11 @@ test('a partitioned table is one object', async () => {
 
 test('a key keeps its declared order', async () => {
   expect(readObject(app.dir, 'swapped').key).toEqual(['b', 'a'])
-  expect((await doors.mcp('describe_object', { object: 'swapped' })).key).toEqual(['b', 'a'])
-  expect(await doors.rest('get_record', { object: 'swapped', id: '2,1' })).toMatchObject({ note: 'a is 1' })
-  expect((await doors.mcp('search_records', { object: 'swapped' })).rows.map(({ b }) => b)).toEqual([1, 2])
+  expect((await transports.mcp('describe_object', { object: 'swapped' })).key).toEqual(['b', 'a'])
+  expect(await transports.rest('get_record', { object: 'swapped', id: '2,1' })).toMatchObject({
+    note: 'a is 1',
+  })
+  expect((await transports.mcp('search_records', { object: 'swapped' })).rows.map(({ b }) => b)).toEqual([
+    1, 2,
+  ])
 })

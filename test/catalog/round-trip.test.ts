@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { afterAll, beforeAll, expect, test, vi } from 'vitest'
-import { DOORS, openDoors } from '../support/doors.ts'
+import { TRANSPORTS, openTransports } from '../support/transports.ts'
 import { LITERALS, TYPE_DEFINITIONS } from './every-type.ts'
 import { admin, startIntrospected } from './support.ts'
 
@@ -15,17 +15,17 @@ const HOSTILE_DEFAULTS = `DO $$ BEGIN EXECUTE format($sql$
   ALTER DATABASE %1$I SET bytea_output = 'escape' $sql$, current_database()); END $$;`
 
 let app
-let doors
+let transports
 beforeAll(async () => {
   const columns = TYPES.map((type) => `"${nameOf(type)}" ${type}`)
   app = await startIntrospected(
     `${TYPE_DEFINITIONS} ${HOSTILE_DEFAULTS} CREATE TABLE sample (id serial PRIMARY KEY, ${columns})`,
   )
-  doors = await openDoors(app, admin)
+  transports = await openTransports(app, admin)
 })
 afterAll(async () => {
   vi.unstubAllEnvs()
-  await doors.close()
+  await transports.close()
   await app.close()
 })
 
@@ -57,7 +57,7 @@ test.each(
   expect(new Date(0).getTimezoneOffset() === 0).toBe(zone === 'UTC')
   const object = 'sample'
   for (const [index, literals] of fc.sample(row, { seed, numRuns: RUNS }).entries()) {
-    const call = doors[DOORS[index % DOORS.length]]
+    const call = transports[TRANSPORTS[index % TRANSPORTS.length]]
     const id = await insert(literals)
     const { id: found, ...data } = await call('get_record', { object, id })
     expect(found, JSON.stringify(data.error)).toBe(id)
@@ -91,7 +91,7 @@ test.each(
 test('every value that is read finds its row in a filter, and every type can be sorted and paged by', async () => {
   await app.sql('DELETE FROM sample')
   for (const literals of fc.sample(row, { seed: 9, numRuns: 5 })) await insert(literals)
-  const search = (query) => doors.host('search_records', { object: 'sample', ...query })
+  const search = (query) => transports.host('search_records', { object: 'sample', ...query })
   const { rows } = await search({})
   for (const name of TYPES.map(nameOf)) {
     for (const { id, [name]: value } of rows.slice(0, 2)) {

@@ -7,7 +7,7 @@ import { readObjectFiles } from '../../src/catalog/object-files.ts'
 import { open } from '../database/support.ts'
 import { createProject } from '../support/cli.ts'
 import { createTestDatabase } from '../support/database.ts'
-import { auth } from '../support/doors.ts'
+import { auth } from '../support/transports.ts'
 import { bodyOf, startEngine } from '../support/engine.ts'
 
 export const admin = { id: 'root', roles: ['admin'] }

@@ -60,11 +60,11 @@ test.each(PAST_LIMITS)(
       accept: 'application/json, text/event-stream',
       'mcp-protocol-version': '2025-06-18',
     }
-    const doors = {
+    const transports = {
       [`/api/tools/${tool}`]: args,
       '/mcp': `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"${tool}","arguments":${args}}}`,
     }
-    for (const [path, body] of Object.entries(doors)) {
+    for (const [path, body] of Object.entries(transports)) {
       const reply = await fetch(url + path, { method: 'POST', headers, body })
       expect((await reply.text()).slice(0, 2_000)).toContain(`limits.${limit}`)
     }

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest'
-import { auth } from '../support/doors.ts'
+import { auth } from '../support/transports.ts'
 import { as, startEngine } from '../support/engine.ts'
 
 const WRITES = { create: true, update: true, delete: true }

@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { auth, DOORS, openDoors } from '../support/doors.ts'
+import { auth, TRANSPORTS, openTransports } from '../support/transports.ts'
 import { startEngine } from '../support/engine.ts'
 import { CHILD, childrenOf, createModel, FIELDS, matches, PARENT, parentOf } from './model.ts'
 import * as random from './random.ts'
@@ -155,7 +155,7 @@ async function expectRefused(answer, repeatOn?) {
 }
 
 test.each(SEEDS)(
-  'random grants, filters and writes agree with a plain model at every door (seed %i)',
+  'random grants, filters and writes agree with a plain model on every transport (seed %i)',
   async (seed) => {
     const sample = (arbitrary, numRuns) =>
       JSON.parse(JSON.stringify(fc.sample(arbitrary, { seed, numRuns, unbiased: true })))
@@ -178,7 +178,7 @@ test.each(SEEDS)(
     const exercised = new Set()
     try {
       for (const subject of sample(random.subject, SUBJECTS)) {
-        const doors = await openDoors(app, subject)
+        const transports = await openTransports(app, subject)
         const model = createModel(permissions, tables, subject)
 
         /** A read may be refused only if it names what the subject cannot know, and then it gives no row. */
@@ -196,26 +196,32 @@ test.each(SEEDS)(
         }
 
         for (const [index, action] of actions.splice(0, ACTIONS).entries()) {
-          const door = DOORS[index % DOORS.length]
-          const context = { call: doors[door], model, tables, visible: model.visible(), refusedAsUnknown }
+          const transport = TRANSPORTS[index % TRANSPORTS.length]
+          const context = {
+            call: transports[transport],
+            model,
+            tables,
+            visible: model.visible(),
+            refusedAsUnknown,
+          }
           try {
-            if (await STEPS[action.kind](context, action)) exercised.add(action.kind).add(door)
+            if (await STEPS[action.kind](context, action)) exercised.add(action.kind).add(transport)
           } catch (error) {
             const grants = random.OBJECTS.map((name) => [
               name,
               subject.roles.flatMap((role) => permissions[name][role]),
             ])
-            error.message += `\n${JSON.stringify({ door, action, subject, grants: Object.fromEntries(grants) })}`
+            error.message += `\n${JSON.stringify({ transport, action, subject, grants: Object.fromEntries(grants) })}`
             throw error
           }
         }
-        await doors.close()
+        await transports.close()
         const [stored] = await app.sql(everyRow)
         for (const name of random.OBJECTS) expect(JSON.parse(stored[name]) ?? []).toEqual(tables[name])
       }
     } finally {
       await app.close()
     }
-    expect(exercised).toEqual(new Set([...Object.keys(STEPS), ...DOORS]))
+    expect(exercised).toEqual(new Set([...Object.keys(STEPS), ...TRANSPORTS]))
   },
 )

@@ -94,7 +94,7 @@ const overMcp = (version, _meta) => async (name, args, headers) => {
   seen.push(text)
   return { status, value: body.error ? { error: body.error.data } : bodyOf(body.result) }
 }
-const doors = {
+const transports = {
   'MCP 2025': overMcp('2025-11-25'),
   'MCP 2026': overMcp(MODERN),
   'MCP 2025, streamed': overMcp('2025-11-25', { progressToken: 1 }),
@@ -138,7 +138,7 @@ const cases = [
   args: { userId: 'other', ...row.args },
 }))
 
-describe.each(Object.entries(doors))('%s', (door, call) => {
+describe.each(Object.entries(transports))('%s', (transport, call) => {
   describe.each(cases)('$title', ({ name, args, headers, anonymous, want }) => {
     test.each(KINDS)('with a valid %s credential', async (kind) => {
       for (const scope of Object.keys(SCOPES)) {
@@ -146,7 +146,7 @@ describe.each(Object.entries(doors))('%s', (door, call) => {
         expect({ scope, value }).toEqual({ scope, value: want[scope] })
         const stepsUp = kind === 'jwt' && value.error?.code === 'auth.insufficientScope'
         expect(status).toBe(
-          door === 'REST' && value.error
+          transport === 'REST' && value.error
             ? value.error.code.startsWith('auth.')
               ? 403
               : 400
@@ -185,7 +185,7 @@ test.each(cases)(
 test('an unset admin token refuses everyone', async () => {
   vi.stubEnv('MCP_ADMIN_TOKEN', '')
   for (const adminToken of ['', ADMIN_TOKEN]) {
-    const { value } = await doors['MCP 2026'](
+    const { value } = await transports['MCP 2026'](
       'operate',
       { userId: 'other', adminToken },
       bearer('sk-config-admin'),

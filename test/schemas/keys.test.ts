@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { admin, startIntrospected } from '../catalog/support.ts'
 import { onPostgres } from '../support/database.ts'
-import { openDoors } from '../support/doors.ts'
+import { openTransports } from '../support/transports.ts'
 
 /** A key's type, a value as it is stored, and the same value in another spelling. */
 const SPELLINGS = [
@@ -88,19 +88,22 @@ describe('a key with several spellings', () => {
   })
 })
 
-test('an array is an id through every door', async () => {
-  const doors = await openDoors(app, admin)
-  for (const [index, door] of ['mcp', 'rest', 'host', 'dataAccess'].entries()) {
+test('an array is an id through every transport', async () => {
+  const transports = await openTransports(app, admin)
+  for (const [index, transport] of ['mcp', 'rest', 'host', 'dataAccess'].entries()) {
     const key = [index, 2]
-    const id = door === 'rest' ? JSON.stringify(key) : key
-    const call = (tool, args) => doors[door](tool, { object: 'path', ...args })
+    const id = transport === 'rest' ? JSON.stringify(key) : key
+    const call = (tool, args) => transports[transport](tool, { object: 'path', ...args })
     await call('create_record', { data: { id: key } })
-    expect(await call('update_record', { id, changes: { note: door } })).toEqual({ id: key, note: door })
-    expect(await call('get_record', { id })).toEqual({ id: key, note: door })
+    expect(await call('update_record', { id, changes: { note: transport } })).toEqual({
+      id: key,
+      note: transport,
+    })
+    expect(await call('get_record', { id })).toEqual({ id: key, note: transport })
     expect(await call('delete_record', { id })).toEqual({ deleted: true })
     expect(await actions('path', id)).toEqual(['delete', 'update', 'create'])
   }
-  await doors.close()
+  await transports.close()
 })
 
 describe("a cascade that changes its rows' own keys", () => {

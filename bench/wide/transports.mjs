@@ -1,11 +1,18 @@
-// One get, search and update at a time through each door, under a row scope, with replay and the rate limiter on.
+// One get, search and update at a time through each transport, under a row scope, with replay and the rate limiter on.
 import assert from 'node:assert/strict'
 import { cpSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { PGlite } from '@electric-sql/pglite'
 import pg from 'pg'
 import { createEngine } from '../../dist/index.js'
-import { agentDoor, cliDoor, hostDoor, mcpDoor, restDoor, withStdioDoor } from './support/doors.mjs'
+import {
+  agentTransport,
+  cliTransport,
+  hostTransport,
+  mcpTransport,
+  restTransport,
+  withStdioTransport,
+} from './support/transports.mjs'
 import { PLAIN_AUDIT, prepared, updateSql } from './support/plain-sql.mjs'
 import { withProject } from './support/project.mjs'
 import { race } from './support/timing.mjs'
@@ -100,20 +107,20 @@ async function measureServer(databaseUrl, folder, budgetMs) {
       await client.query(PLAIN_AUDIT)
       const sql = prepared(client)
       const address = await engine.app.listen({ host: '127.0.0.1', port: 0 })
-      const doors = {
-        'Host API': hostDoor(engine, subject),
-        REST: restDoor(address, KEY),
-        'MCP 2025-11-25': mcpDoor(address, KEY, '2025-11-25'),
-        'MCP 2026-07-28': mcpDoor(address, KEY, '2026-07-28'),
-        'Agent, a run of one call': agentDoor(engine, subject),
-        'weave call, from start to exit': cliDoor(folder, subject),
+      const transports = {
+        'Host API': hostTransport(engine, subject),
+        REST: restTransport(address, KEY),
+        'MCP 2025-11-25': mcpTransport(address, KEY, '2025-11-25'),
+        'MCP 2026-07-28': mcpTransport(address, KEY, '2026-07-28'),
+        'Agent, a run of one call': agentTransport(engine, subject),
+        'weave call, from start to exit': cliTransport(folder, subject),
       }
       const results = []
-      for (const [name, call] of Object.entries(doors))
+      for (const [name, call] of Object.entries(transports))
         results.push(...(await measure(name, call, sql, budgetMs)))
       return [
         ...results,
-        ...(await withStdioDoor(folder, (call) => measure('MCP on stdio', call, sql, budgetMs))),
+        ...(await withStdioTransport(folder, (call) => measure('MCP on stdio', call, sql, budgetMs))),
       ]
     })
   } finally {
@@ -136,14 +143,14 @@ async function measureEmbedded(folder, budgetMs) {
   try {
     const sql = async (text, ...values) => (await plain.query(text, values)).rows
     return await withEngine(`pglite:${ours}`, folder, (engine) =>
-      measure('Embedded, beside PGlite without fsync', hostDoor(engine, subject), sql, budgetMs),
+      measure('Embedded, beside PGlite without fsync', hostTransport(engine, subject), sql, budgetMs),
     )
   } finally {
     await plain.close()
   }
 }
 
-export default function doors({ databaseUrl, quick }) {
+export default function transports({ databaseUrl, quick }) {
   const budgetMs = quick ? 100 : 1_500
   return withProject([TICKET], async (folder) => [
     ...(await measureServer(databaseUrl, folder, budgetMs)),

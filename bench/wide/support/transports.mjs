@@ -1,4 +1,4 @@
-// Each door as `(tool, args) => the JSON of its answer`. The clients are bare, so that the server is what is timed.
+// Each transport as `(tool, args) => the JSON of its answer`. The clients are bare, so only the server is timed.
 import { execFile, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { Agent as HttpAgent, request } from 'node:http'
@@ -29,10 +29,10 @@ async function send(url, method, headers, body) {
   return json(response)
 }
 
-export const hostDoor = (engine, subject) => async (tool, args) =>
+export const hostTransport = (engine, subject) => async (tool, args) =>
   bodyOf(await engine.tools.executor.execute(tool, args, { subject }))
 
-export const restDoor =
+export const restTransport =
   (address, key) =>
   (_tool, { object, id, changes, filter }) => {
     const path = filter ? `?filter=${encodeURIComponent(JSON.stringify(filter))}` : `/${id}`
@@ -44,7 +44,7 @@ export const restDoor =
     )
   }
 
-export const mcpDoor = (address, key, version) => async (name, args) => {
+export const mcpTransport = (address, key, version) => async (name, args) => {
   const modern = version === MODERN
   const headers = {
     authorization: `Bearer ${key}`,
@@ -59,7 +59,7 @@ export const mcpDoor = (address, key, version) => async (name, args) => {
   )
 }
 
-export async function withStdioDoor(folder, work) {
+export async function withStdioTransport(folder, work) {
   const child = spawn(process.execPath, [WEAVE, 'mcp'], { cwd: folder, stdio: ['pipe', 'pipe', 'inherit'] })
   const exited = once(child, 'exit')
   const replies = createInterface(child.stdout)[Symbol.asyncIterator]()
@@ -83,13 +83,13 @@ export async function withStdioDoor(folder, work) {
   }
 }
 
-export const cliDoor = (folder, subject) => async (tool, args) => {
+export const cliTransport = (folder, subject) => async (tool, args) => {
   const command = [WEAVE, 'call', tool, JSON.stringify(args), '--as', subject.id]
   return JSON.parse((await promisify(execFile)(process.execPath, command, { cwd: folder })).stdout)
 }
 
 /** A whole run, whose model answers at once: it makes the call, and then repeats what it was shown. */
-export function agentDoor(engine, subject) {
+export function agentTransport(engine, subject) {
   const tools = engine.tools.forAgent({ subject, actor: { key: 'bench' } })
   return async (toolName, args) => {
     const model = mockModel(({ prompt }) => {

@@ -34,7 +34,7 @@ const IN_CODE = {
 }
 
 /** Four ways to make the same call, each giving its JSON or `{ error }`. The engine needs `auth` from above. */
-export async function openDoors(app, subject) {
+export async function openTransports(app, subject) {
   const address = await app.listen()
   const authorization = `Bearer ${encode(JSON.stringify(subject))}`
   const client = await connectMcp(`${address}/mcp`, { authorization })
@@ -52,4 +52,4 @@ export async function openDoors(app, subject) {
   }
 }
 
-export const DOORS = ['mcp', 'rest', 'host', 'dataAccess']
+export const TRANSPORTS = ['mcp', 'rest', 'host', 'dataAccess']
