@@ -1,3 +1,4 @@
+import type { RunStore } from './contract/agent-run.ts'
 import type { FastifyInstance } from 'fastify'
 import { type Authenticator, createAuthenticator } from './auth/authenticator.ts'
 import { ANONYMOUS } from './auth/callers.ts'
@@ -32,7 +33,6 @@ import { PolicySet } from './policies/policy-set.ts'
 import { unknownMatches } from './policies/policy-checks.ts'
 import { createRateLimiter } from './limits/rate-limit.ts'
 import { createOutbox } from './jobs/outbox.ts'
-import type { RunStore } from './engine/agent-runs.ts'
 import { buildOn, following, readSchema, type Schema } from './engine/catalog-state.ts'
 import { createExecutor } from './call/executor.ts'
 import { type ForAgentOptions, toolsForAgent } from './engine/for-agent.ts'
@@ -125,7 +125,16 @@ async function assemble(parts: Parts): Promise<Engine> {
   }
   const limiter = started(await createRateLimiter(settings.rateLimit, db, log))
   const audit = createAuditLog(db, settings.audit.enabled)
-  const outbox = started(createOutbox({ db, audit, settings, log }))
+  const outbox = started(
+    createOutbox({
+      db,
+      audit,
+      settings,
+      log,
+      hasPolicies: project.policies.length > 0,
+      runApproved: (run) => runApproved(run),
+    }),
+  )
   const floods = new FloodCounter(audit, log)
   const auth = started(createAuthenticator({ db, settings, audit, log }))
   const metrics = createMetrics()
@@ -156,7 +165,7 @@ async function assemble(parts: Parts): Promise<Engine> {
     for (const warning of unknownThrough(project, registry.names()))
       log.warn(warning, 'A grant names an unknown tool')
   })
-  const { drained, ...executor } = createExecutor({ current, registry, metrics, auth })
+  const { drained, runApproved, ...executor } = createExecutor({ current, registry, metrics, auth })
   const auditApi = following<AuditApi>(() => state.audit)
   const runs = following(() => state.runs)
 

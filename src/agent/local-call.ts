@@ -66,6 +66,7 @@ function contextOf(
     apiKeyId: undefined,
     scopes,
     delegated: false,
+    newId: () => randomUUID(),
     progress: onProgress,
     guardrails: { verdicts: [] },
     approvals: { current: undefined },

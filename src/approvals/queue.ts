@@ -1,3 +1,8 @@
+import { statusOf } from './entry.ts'
+import { unknownApproval } from './errors.ts'
+import { isApprovalKey } from './entry.ts'
+import type { Outbox } from '../jobs/outbox.ts'
+import { evidenceOf } from './entry.ts'
 import { newCallId } from '../audit/origin.ts'
 import type { Approval, ApprovalQuery, ApprovalRecord, Approvals, Decision } from '../contract/approval.ts'
 import type { Page } from '../contract/data.ts'
@@ -5,33 +10,20 @@ import { EngineError, invalidRequest } from '../contract/errors.ts'
 import type { Actor, Caller, Principal } from '../contract/identity.ts'
 import { checkCount, checkKeys } from '../data/read/query-checks.ts'
 import type { DataRuntime } from '../data/transaction.ts'
-import { type ApprovalGate, evidenceOf } from './gate.ts'
-import { statusOf } from './store.ts'
+import type { ApprovalGate } from './gate.ts'
 import { approvalFor, concernQuery, concerns, wholeApproval } from './view.ts'
 
-interface QueueDeps {
-  /** Asked each time, since the catalog can be reloaded. */
-  readonly current: () => { readonly runtime: DataRuntime; readonly gate: ApprovalGate }
-  /** Runs the call of an entry that was approved with `runOnApproval`. */
-  readonly run: (entry: ApprovalRecord) => Promise<void>
+interface QueueServices {
+  readonly runtime: DataRuntime
+  readonly gate: ApprovalGate
+  readonly outbox: Outbox
 }
 
-type Outcome = 'approved' | 'rejected'
+type DecidedStatus = 'approved' | 'rejected'
 
 const STATUSES = ['pending', 'approved', 'rejected', 'executed', 'failed', 'expired']
 /** How many pages one listing reads from a backend that gives entries which were not asked for. */
 const MAX_SCANS = 20
-
-export function unknownApproval(): EngineError {
-  return new EngineError('approval.notFound', {
-    message: 'There is no approval request with this key.',
-    hint: 'Use the approvalKey of the refusal that asked for it.',
-  })
-}
-
-export function isApprovalKey(key: unknown): key is string {
-  return typeof key === 'string' && /^[\da-f]{64}$/.test(key)
-}
 
 function checkOpen(entry: ApprovalRecord, revision: number): void {
   const status = statusOf(entry)
@@ -48,8 +40,8 @@ function checkOpen(entry: ApprovalRecord, revision: number): void {
   })
 }
 
-/** The approver's side of approvals. */
-export function createApprovalQueue({ current, run }: QueueDeps): Approvals {
+/** The approver's side of approvals. `current` is asked each time, since the catalog can be reloaded. */
+export function createApprovalQueue(current: () => QueueServices): Approvals {
   async function load(approvalKey: string, caller?: Caller): Promise<ApprovalRecord> {
     const { runtime, gate } = current()
     const entry = isApprovalKey(approvalKey) ? await gate.backend().get(approvalKey) : undefined
@@ -89,11 +81,11 @@ export function createApprovalQueue({ current, run }: QueueDeps): Approvals {
 
   async function record(
     entry: ApprovalRecord,
-    status: Outcome,
+    status: DecidedStatus,
     by: Pick<Actor, 'id' | 'type'>,
     reason?: string,
   ) {
-    const { runtime, gate } = current()
+    const { runtime, gate, outbox } = current()
     const { approvalKey, revision, runId, subject } = entry
     const decided = {
       ...entry,
@@ -114,19 +106,25 @@ export function createApprovalQueue({ current, run }: QueueDeps): Approvals {
       action: status === 'approved' ? 'approval.approve' : 'approval.reject',
       meta: { approvalKey, revision, tool: entry.tool, reason },
     }
-    if (!(await gate.swapWith(entry, decided, (tx) => runtime.audit.append([event], tx)))) {
+    let run: (() => Promise<void>) | undefined
+    const stored = await gate.swapWith(entry, decided, async (tx) => {
+      await runtime.audit.append([event], tx)
+      if (status === 'approved' && evidenceOf(entry).runsItself)
+        run = await outbox.queueApprovedRun(tx, event.origin, { approvalKey, revision })
+    })
+    if (!stored) {
       checkOpen(await load(approvalKey), revision)
       throw new EngineError('approval.notPending', {
         message: 'This request was decided at the same moment.',
       })
     }
-    if (status === 'rejected' || !evidenceOf(entry).runsItself) return decided
-    await run(decided)
+    if (!run) return decided
+    await run()
     return load(approvalKey)
   }
 
   async function decideAsHost(
-    status: Outcome,
+    status: DecidedStatus,
     key: string,
     by: string | Principal,
     given?: string | Decision,
@@ -141,7 +139,7 @@ export function createApprovalQueue({ current, run }: QueueDeps): Approvals {
 
   async function decideAs(
     caller: Caller,
-    status: Outcome,
+    status: DecidedStatus,
     key: string,
     { revision = 1, reason }: Decision = {},
   ) {

@@ -1,18 +1,13 @@
-import type { ApprovalRecord, ApprovalStatus, ApprovalsBackend } from '../contract/approval.ts'
+import { OPEN_STATUSES } from './entry.ts'
+import type { ApprovalRecord, ApprovalsBackend } from '../contract/approval.ts'
 import { invalidRequest } from '../contract/errors.ts'
 import type { Database, Queryable, Text } from '../db/database.ts'
 import { arrayText } from '../db/sql.ts'
 import type { Preview } from './preview.ts'
 
-const OPEN: readonly ApprovalStatus[] = ['pending', 'approved', 'rejected']
 const MAX_BRIEF_CHANGES = 100
 /** A page ends with the entry that takes it past this. */
 const PAGE_BYTES = 8 * 2 ** 20
-
-/** Expiry is read off the clock, so no engine has to sweep for it. */
-export function statusOf({ status, expiresAt }: ApprovalRecord): ApprovalStatus {
-  return OPEN.includes(status) && Date.parse(expiresAt) <= Date.now() ? 'expired' : status
-}
 
 function readCursor(cursor: string): [requestedAt: string, approvalKey: string] {
   const [, requestedAt, approvalKey] =
@@ -87,9 +82,9 @@ export function postgresApprovals(db: Database, via: Queryable = db): ApprovalsB
       const values: Text[] = []
       const bind = (value: string) => `$${values.push(value)}`
       const conditions = ['TRUE']
-      if (status === 'expired') conditions.push(`status IN ('${OPEN.join("', '")}')`)
+      if (status === 'expired') conditions.push(`status IN ('${OPEN_STATUSES.join("', '")}')`)
       else if (status) conditions.push(`status = ${bind(status)}`)
-      if (status === 'expired' || (status && OPEN.includes(status))) {
+      if (status === 'expired' || (status && OPEN_STATUSES.includes(status))) {
         conditions.push(`expires_at ${status === 'expired' ? '<=' : '>'} ${bind(new Date().toISOString())}`)
       }
       if (runId !== undefined) conditions.push(runId.includes('\0') ? 'FALSE' : `run_id = ${bind(runId)}`)

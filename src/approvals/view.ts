@@ -1,3 +1,9 @@
+import { statusOf } from './entry.ts'
+import { reasonOf } from './entry.ts'
+import type { DifferingField } from './compare-previews.ts'
+import { showsField } from '../visibility/fields.ts'
+import { grantsOverAll } from '../visibility/fields.ts'
+import { evidenceOf } from './entry.ts'
 import { decodeChange } from '../changes/decode.ts'
 import type { Approval, ApprovalRecord, ApprovalRule, BackendQuery } from '../contract/approval.ts'
 import type { Caller, Principal } from '../contract/identity.ts'
@@ -8,14 +14,15 @@ import { hasAnyRole, hasScope } from '../util/identity.ts'
 import { isObject } from '../util/json.ts'
 import { blindSpots, showChanges } from '../visibility/changes.ts'
 import { maskChanges } from '../visibility/masks.ts'
-import { evidenceOf, reasonOf } from './gate.ts'
 import { changesOf } from './preview.ts'
-import { statusOf } from './store.ts'
+
+const namesOf = (fields: readonly DifferingField[]) =>
+  fields.length > 0 ? fields.map(({ name }) => name) : undefined
 
 /** An entry in full, for a host. */
 export function wholeApproval({ catalog }: DataRuntime, entry: ApprovalRecord): Approval {
   const { evidence: _evidence, result: _result, ...facts } = entry
-  const { preview, abridged, runsItself } = evidenceOf(entry)
+  const { preview, abridged, runsItself, staleFields = [] } = evidenceOf(entry)
   const changes = preview && changesOf(catalog, preview)
   return {
     ...facts,
@@ -23,6 +30,7 @@ export function wholeApproval({ catalog }: DataRuntime, entry: ApprovalRecord): 
     reason: reasonOf(entry),
     preview: changes?.map(decodeChange) ?? null,
     ...(abridged && { abridged }),
+    staleFields: namesOf(staleFields),
     runsOnApproval: runsItself,
     jobs: preview?.jobs ?? [],
     warnings: blindSpots(changes ?? [], () => true),
@@ -113,7 +121,7 @@ export async function approvalFor(
   entry: ApprovalRecord,
 ): Promise<Approval> {
   const whole = wholeApproval(runtime, entry)
-  const { preview, mask } = evidenceOf(entry)
+  const { preview, mask, staleFields = [] } = evidenceOf(entry)
   const party = isParty(caller, entry)
   const changes = preview ? changesOf(runtime.catalog, preview) : []
   const viewer = runtime.viewers(caller.subject)
@@ -124,12 +132,25 @@ export async function approvalFor(
   const cannotDecide =
     obstacle(runtime, caller, entry) ??
     (seesAll ? undefined : 'This request changes rows or fields that this identity may not read.')
+  const mayKnow = ({ name, change }: DifferingField) => {
+    const [objectName = '', fieldName = ''] = name.split(/\.(.*)/s)
+    if (!readable || (party && mask && Object.hasOwn(mask, fieldName))) return false
+    const object = runtime.catalog.objects.get(objectName)
+    const field = object?.fields.get(fieldName)
+    const { before, after } = shown[change ?? -1]?.change ?? {}
+    // Which row was only fetched is not recorded, so it takes a reader of all rows to be told of one.
+    return (
+      Object.hasOwn(after ?? before ?? {}, fieldName) ||
+      (field && showsField(grantsOverAll(viewer, object!), field))
+    )
+  }
   const { id, roles, tenantId } = entry.subject
   const args = party ? whole.args : withoutHiddenGuards(viewer, entry.tool, whole.args)
   return {
     ...(party || (seesAll && !whole.abridged) ? { ...whole, args } : withoutQuotes(whole)),
     subject: { id, roles, ...(tenantId !== undefined && { tenantId }) },
     preview: preview && maskChanges(runtime.catalog, visible, party ? mask : undefined),
+    staleFields: namesOf(staleFields.filter(mayKnow)),
     jobs: seesAll && !party ? whole.jobs : whole.jobs.map(({ job }) => ({ job, payload: null })),
     warnings: blindSpots(changes, (name) => visible.some(({ object }) => object === name)),
     ...(cannotDecide && { cannotDecide }),

@@ -1,8 +1,8 @@
+import type { Statement } from '../db/database.ts'
 import { EngineError, isEngineError } from '../contract/errors.ts'
 import { Coalescer } from '../db/coalescer.ts'
 import type { Database, Queryable } from '../db/database.ts'
 import { sqlErrorOf } from '../db/failures.ts'
-import type { Statement } from '../db/statements.ts'
 import { classify, TYPED_COLUMNS } from './classify.ts'
 import type { NewEvent } from './event.ts'
 

@@ -1,114 +1,171 @@
-import { isAdminToken } from '../auth/admin-token.ts'
 import { unauthorized } from '../auth/authenticator.ts'
-import { EngineError } from '../contract/errors.ts'
-import type { JsonObject, MaybePromise } from '../contract/json.ts'
-import type { ParsedArguments, Tool, TrustedArguments } from '../contract/tool.ts'
-import { canonicalArguments } from '../data/canonical-arguments.ts'
+import { originOf } from '../audit/origin.ts'
+import { asObject } from '../util/json.ts'
+import { andThen } from '../util/and-then.ts'
+import type { TrustedArguments } from '../contract/tool.ts'
+import { hasScope } from '../util/identity.ts'
+import type { ApprovalRecord } from '../contract/approval.ts'
 import { missingScope } from '../data/data-access.ts'
-import { requestHash } from '../approvals/gate.ts'
-import { hasAnyRole, hasScope } from '../util/identity.ts'
-import { isObject, jsonText, parseJson } from '../util/json.ts'
+import type { Services } from './services.ts'
+import { Deadline } from './deadline.ts'
+import type { Tool } from '../contract/tool.ts'
+import { requestHash } from '../approvals/entry.ts'
+import { EngineError } from '../contract/errors.ts'
+import type { Arrival } from './call.ts'
+import type { MaybePromise } from '../contract/json.ts'
+import type { Arguments } from '../tools/registered-tool.ts'
+import { invalidRequest } from '../contract/errors.ts'
+import { hasAnyRole } from '../util/identity.ts'
+import { CallTrace } from './telemetry.ts'
 import { suggestName } from '../util/suggest-name.ts'
+import type { CallRequest } from '../contract/executor.ts'
 import type { Call } from './call.ts'
-import type { Registered, Registry } from '../tools/registry.ts'
+import type { Registry } from '../tools/registry.ts'
+import type { RegisteredTool } from '../tools/registered-tool.ts'
+import { isAdminToken } from '../auth/admin-token.ts'
 
 const RESERVED_ACTION = /^(create|update|delete)$|^(audit|approval|job)\./
 
-function checkLabel(name: string, value: unknown): string {
-  if (typeof value === 'string' && /^[^\p{Cc}\p{Cs}]{1,255}$/u.test(value)) return value
-  throw new EngineError('request.invalid', {
-    message: `The ${name} must be 1 to 255 characters of plain text.`,
+function isLabel(value: unknown): value is string {
+  return typeof value === 'string' && /^[^\p{Cc}\p{Cs}]{1,255}$/u.test(value)
+}
+
+function checkLabel(name: string, value: unknown): void {
+  if (value !== undefined && !isLabel(value))
+    throw invalidRequest(`The ${name} must be 1 to 255 characters of plain text.`)
+}
+
+/** Never fails. It leaves out a label that is not valid, which `admit` then refuses. */
+export function arrive(
+  services: Services,
+  askedName: string,
+  registered: RegisteredTool | undefined,
+  request: CallRequest,
+  onApproval?: ApprovalRecord,
+): Arrival {
+  const { caller, transport, runId, action } = request
+  const name = registered
+    ? askedName
+    : String(askedName)
+        .slice(0, 128)
+        .replace(/[^\w.-]/g, '_')
+  const origin = isLabel(runId) ? { ...originOf(caller), runId } : originOf(caller)
+  return {
+    services,
+    request,
+    registered,
+    name,
+    origin,
+    action: isLabel(action) && !RESERVED_ACTION.test(action) ? action : `${transport}.tool.${name}`,
+    startedAtMs: Date.now(),
+    deadline: new Deadline(
+      registered?.tool.timeoutMs ?? services.runtime.settings.limits.callTimeoutMs,
+      request,
+    ),
+    trace: CallTrace.start(origin.callId, transport),
+    onApproval,
+  }
+}
+
+/** Lets a call in: its tool must exist for this caller, the rate limit allow it, and its arguments be valid. */
+export function admit(arrival: Arrival, raw: unknown, registry: Registry): MaybePromise<Call> {
+  const { services, request, trace, onApproval } = arrival
+  const { actor, subject } = request.caller
+  trace?.enter('admit')
+  checkLabel('run id', request.runId)
+  checkLabel('action', request.action)
+  if (request.action !== undefined && RESERVED_ACTION.test(request.action))
+    throw invalidRequest(`The action "${request.action}" is the engine's own.`)
+  const registered = authorize(arrival, registry)
+  const trusted = trustedArguments(request, registered.tool, raw)
+  const limiting = onApproval ? undefined : services.limiter.take(`${subject.tenantId ?? ''} ${actor.id}`)
+  return andThen(limiting, () => {
+    trace?.enter('validate')
+    const reading = registered.readArguments(raw ?? {}, trusted, services.runtime, subject)
+    return andThen(reading, (read) => toCall(arrival, registered, trusted, read))
   })
 }
 
-export function asObject(raw: unknown): JsonObject | undefined {
-  const value = typeof raw === 'string' ? parseJson(raw) : raw
-  return isObject(value) ? value : undefined
-}
-
-/** Lets a call in, or refuses it: the tool must exist for this caller, and its auth mode and scope be met. */
-export function admit(call: Call, raw: unknown, registry: Registry): Registered {
-  const { caller, request, registered } = call
-  if (request.runId !== undefined)
-    call.origin = { ...call.origin, runId: checkLabel('run id', request.runId) }
-  if (request.action !== undefined) {
-    if (RESERVED_ACTION.test(checkLabel('action', request.action))) {
-      throw new EngineError('request.invalid', {
-        message: `The action "${request.action}" is the engine's own.`,
-      })
-    }
-    call.action = request.action
-  }
+function authorize(
+  { services, request: { caller }, registered, name }: Arrival,
+  registry: Registry,
+): RegisteredTool {
   if (caller.actor.type === 'anonymous' && registered?.tool.auth !== 'public') throw unauthorized()
   if (!registered || (registered.tool.roles && !hasAnyRole(caller.subject, registered.tool.roles))) {
     throw new EngineError('tool.notFound', {
-      message: `There is no tool "${call.name}" for this identity.`,
+      message: `There is no tool "${name}" for this identity.`,
       hint: suggestName(
-        call.name,
-        registry.surface(call.services, caller).map(({ name }) => name),
+        name,
+        registry.surface(services, caller).map((tool) => tool.name),
       ),
     })
   }
-  const { tool, scope } = registered
-  if (scope && !hasScope(caller, scope)) throw missingScope(scope)
-  if (tool.auth !== 'admin') return registered
-  const adminToken = request.adminToken ?? asObject(raw)?.adminToken
-  if (typeof adminToken !== 'string' || !isAdminToken(adminToken)) {
+  if (registered.scope && !hasScope(caller, registered.scope)) throw missingScope(registered.scope)
+  return registered
+}
+
+/** The arguments that the engine checks and sets itself. */
+function trustedArguments(request: CallRequest, tool: Tool, raw: unknown): TrustedArguments {
+  if (tool.auth === 'admin') {
+    const adminToken = request.adminToken ?? asObject(raw)?.adminToken
+    if (typeof adminToken === 'string' && isAdminToken(adminToken)) return { adminToken }
     throw new EngineError('auth.forbidden', {
       message: 'This tool needs the admin token.',
       hint: 'Send it in the header X-Admin-Token, or as the argument adminToken.',
     })
   }
-  call.adminToken = adminToken
-  return registered
-}
-
-function trustedArguments(call: Call, tool: Tool, raw: unknown): TrustedArguments {
-  const { caller, adminToken } = call
-  if (tool.auth === 'admin') return { adminToken }
+  const { credential, scopes, subject } = request.caller
   const named = tool.delegable ? asObject(raw)?.userId : undefined
   // A host's own trust does not count: it may be passing on a model's arguments.
-  const mayDelegate = (caller.credential ? caller.scopes : caller.subject.scopes)?.includes('admin')
-  if (!mayDelegate || typeof named !== 'string' || named === caller.subject.id)
-    return { userId: caller.subject.id }
-  call.delegated = true
-  call.origin = { ...call.origin, subjectId: checkLabel('userId', named) }
-  return { userId: named }
+  const delegates = typeof named === 'string' && (credential ? scopes : subject.scopes)?.includes('admin')
+  return { userId: delegates ? named : subject.id }
 }
 
-function accept(call: Call, { tool, builtin }: Registered, parsed: ParsedArguments): void {
-  const { request } = call
-  let { args } = parsed
-  let key = request.idempotencyKey
-  call.dryRun = request.dryRun === true
-  if (builtin?.writes && ('dry_run' in args || 'idempotency_key' in args)) {
-    const { dry_run: dryRun, idempotency_key: ownKey, ...rest } = args
-    call.dryRun ||= dryRun === true
-    key = (ownKey as string | undefined) ?? key
-    args = rest
-  }
-  // A handler may change its input, and what is hashed and recorded must stay what was sent.
-  call.args = builtin
-    ? canonicalArguments(call.services.runtime.viewers(call.caller.subject), args)
-    : (JSON.parse(jsonText(args)) as JsonObject)
-  call.input = parsed.input
-  if (call.dryRun && !tool.pure) {
+function toCall(
+  arrival: Arrival,
+  registered: RegisteredTool,
+  trusted: TrustedArguments,
+  read: Arguments,
+): Call {
+  const { request, name, origin, deadline } = arrival
+  const { args, input } = read
+  const { userId = origin.subjectId } = trusted
+  const delegated = userId !== origin.subjectId
+  if (delegated) checkLabel('userId', userId)
+  const dryRun = request.dryRun === true || read.dryRun === true
+  if (dryRun && !registered.tool.pure) {
     throw new EngineError('tool.notPure', {
-      message: `${tool.name} is not declared pure, so it cannot be dry-run.`,
+      message: `${name} is not declared pure, so it cannot be dry-run.`,
       hint: 'Call it for real, or not at all.',
     })
   }
-  if (key === undefined || call.dryRun || (builtin && !builtin.writes)) return
-  const keyHash = requestHash(call.caller, checkLabel('idempotency key', key))
-  call.keyed = { key, keyHash, requestHash: call.approvalKey }
-}
+  const key =
+    dryRun || registered.kind === 'read' ? undefined : (read.idempotencyKey ?? request.idempotencyKey)
+  checkLabel('idempotency key', key)
+  deadline.refuseIfCancelled()
 
-/** Checks and converts the arguments, and sets the call's `args`, `input`, `dryRun` and `keyed`. */
-export function validate(call: Call, registered: Registered, raw: unknown): MaybePromise<void> {
-  const { tool, builtin } = registered
-  builtin?.checkSize?.(call, asObject(raw))
-  const parsed = tool.parse(raw ?? {}, builtin ? undefined : trustedArguments(call, tool, raw))
-  return parsed instanceof Promise
-    ? parsed.then((it) => accept(call, registered, it))
-    : accept(call, registered, parsed)
+  let hash: string | undefined
+  const approvalKey = () => (hash ??= requestHash(request.caller, name, args))
+  return Object.freeze({
+    services: arrival.services,
+    request,
+    registered,
+    name,
+    origin: delegated ? { ...origin, subjectId: userId } : origin,
+    action: arrival.action,
+    startedAtMs: arrival.startedAtMs,
+    deadline,
+    trace: arrival.trace,
+    onApproval: arrival.onApproval,
+    args,
+    input,
+    trusted,
+    dryRun,
+    delegated,
+    keyed:
+      key === undefined
+        ? undefined
+        : { key, keyHash: requestHash(request.caller, key), requestHash: approvalKey() },
+    approvalKey,
+  })
 }

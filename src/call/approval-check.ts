@@ -1,167 +1,160 @@
-import type { ApprovalRecord } from '../contract/approval.ts'
-import { EngineError } from '../contract/errors.ts'
+import { statusOf } from '../approvals/entry.ts'
+import type { AttemptOutcome } from './outcome.ts'
+import type { ApprovalStep } from '../approvals/next-step.ts'
+import { storedArgs } from './redaction.ts'
 import type { ToolResult } from '../contract/tool.ts'
-import type { CallTransaction } from '../data/transaction.ts'
-import { reasonOf, rejection, uncollectedResult } from '../approvals/gate.ts'
-import { statusOf } from '../approvals/store.ts'
-import { type Preview, takePreview } from '../approvals/preview.ts'
-import type { Call } from './call.ts'
-import { callEvent } from './call-event.ts'
-import { AGAIN, claim, collect, giveBack, hold, storedResult } from './reservations.ts'
-import type { DryVerdict } from './dry-run.ts'
-import { RefusedResult } from './refusal.ts'
+import { rejection } from '../approvals/errors.ts'
+import type { ApprovalRecord } from '../contract/approval.ts'
+import type { Preview } from '../approvals/preview.ts'
+import { collect } from './replay.ts'
+import { RETRY } from './outcome.ts'
+import { pending } from '../approvals/errors.ts'
+import { denied } from './outcome.ts'
+import { takePreview } from '../approvals/preview.ts'
+import { approvalFor } from '../approvals/view.ts'
+import type { Attempt } from './attempt.ts'
+import { replayByKey } from './replay.ts'
+import { maskedReason } from './redaction.ts'
+import { storedResult } from './redaction.ts'
+import { withStoredReasons } from './redaction.ts'
+import { changesOf } from '../approvals/preview.ts'
+import type { EarlierRun } from '../data/transaction.ts'
+import type { Evidence } from '../approvals/entry.ts'
+import { jsonText } from '../util/json.ts'
+import { evidenceOf } from '../approvals/entry.ts'
+import { EngineError } from '../contract/errors.ts'
 
-/** Where one attempt at a call stands with the approval queue. */
-export class Clearance {
-  readonly #call: Call
-  readonly #tx: CallTransaction
-  /** Whether an entry matters even if no policy holds the call now: it may have been rejected, or have run. */
-  readonly #remembers: boolean
-  #entry: Promise<ApprovalRecord | undefined> | undefined
+// A call's dealings with the approval queue. `approvals/next-step.ts` decides what to do, and this file does it.
 
-  constructor(call: Call, tx: CallTransaction, remembers: boolean) {
-    this.#call = call
-    this.#tx = tx
-    this.#remembers = remembers
-    // The read then travels with the transaction's first statement.
-    if (remembers) tx.onBegin = () => void this.#read(tx).catch(() => {})
+export async function approvalStep(attempt: Attempt, preview: Preview | null): Promise<ApprovalStep> {
+  const { call, judgement } = attempt
+  if (attempt.needsApproval) call.trace?.enter('approval')
+  const needs = { rules: judgement.rules, preview, onApproval: call.onApproval !== undefined }
+  return call.services.gate.nextStep(await attempt.entry(), needs)
+}
+
+export function previewOf({ call, tx, idSeed }: Attempt): Preview {
+  const { origin, startedAtMs, services, args } = call
+  const jobs = services.omissions.scrub(tx.jobs, tx.changes.all)
+  return takePreview(tx, args, { callId: origin.callId, startedAtMs, jobs, idSeed })
+}
+
+/** Before a pure tool that may be held. Gives an outcome if there is no need to run it. */
+export async function prepareForApproval(attempt: Attempt): Promise<AttemptOutcome | undefined> {
+  const { call, tx, judgement } = attempt
+  const { gate, runtime } = call.services
+  // If the call was held before, its new rows get the keys that the approver was shown.
+  const shownPreview = async () => {
+    const entry = await attempt.entry()
+    return entry && ['pending', 'approved'].includes(statusOf(entry)) ? evidenceOf(entry).preview : null
   }
-
-  #read(via?: CallTransaction): Promise<ApprovalRecord | undefined> {
-    return (this.#entry ??= this.#call.services.gate.backend(via).get(this.#call.approvalKey))
+  let shownRun: Promise<EarlierRun | undefined> | undefined
+  const readShownRun = async () => {
+    const preview = await shownPreview()
+    return preview ? { changes: changesOf(runtime.catalog, preview), from: 0 } : undefined
   }
+  if (attempt.mayPinKeys) tx.earlierRun = () => (shownRun ??= readShownRun())
+  tx.searches = []
+  if (call.registered.kind === 'handler') attempt.idSeed = (await shownPreview())?.idSeed
+  if (!attempt.needsApproval) return undefined
 
-  /** The call's entry, read once. A transaction that holds a connection must not wait for another. */
-  async #load(): Promise<ApprovalRecord | undefined> {
-    const call = this.#call
-    if (!this.#remembers && call.judgement.rules.length === 0 && !call.onApproval) return undefined
-    return this.#read(this.#tx.started ? this.#tx : undefined)
-  }
+  const step = await approvalStep(attempt, null)
+  if (!call.dryRun && ['deny', 'collect', 'overtaken'].includes(step.kind))
+    return followStep(attempt, step, null)
+  const entry = await attempt.entry()
+  if (!entry || statusOf(entry) !== 'approved' || judgement.rules.length === 0) return undefined
+  attempt.approval = entry
+  // An outside backend cannot join the transaction, so spend the approval now. A run on approval waits until just
+  // before its commit: if the caller retries meanwhile, the approval is still there to use.
+  const spendsNow = !gate.transactional && !call.dryRun && !call.onApproval
+  return spendsNow && !(await attempt.reservations.takeApproval(entry)) ? RETRY : undefined
+}
 
-  async refuseIfRejected(): Promise<void> {
-    const entry = await this.#load()
-    if (entry && statusOf(entry) === 'rejected') throw rejection(entry)
+/** Gives an outcome, or undefined if the call may go on. `result` is that of a pure tool, which has run by now. */
+export async function followStep(
+  attempt: Attempt,
+  step: ApprovalStep,
+  preview: Preview | null,
+  result?: ToolResult,
+): Promise<AttemptOutcome | undefined> {
+  attempt.approval = step.kind === 'spend' ? step.entry : undefined
+  switch (step.kind) {
+    case 'proceed':
+      return undefined
+    case 'spend':
+    case 'close':
+      return (await spend(attempt, step.entry, result)) ? undefined : RETRY
+    case 'wait':
+    case 'ask':
+      return hold(attempt, step, preview)
+    case 'deny':
+      return denied(rejection(step.entry))
+    case 'collect':
+      return collect(attempt, step.entry, step.result)
+    case 'overtaken':
+      return denied(
+        new EngineError('approval.notPending', { message: 'A retry has already used this approval.' }),
+      )
   }
+}
 
-  /**
-   * Before a pure handler that a policy holds, so that it can tell which approval it runs on. An outside backend
-   * cannot join the transaction, so its approval is spent here.
-   */
-  async lookAhead(): Promise<void> {
-    const call = this.#call
-    if (!call.dryRun) await this.refuseIfRejected()
-    const entry = await this.#load()
-    if (call.claimed) return
-    call.approval = entry && statusOf(entry) === 'approved' ? entry : undefined
-    // A decision's own run spends last, so that a retry which overtakes it runs instead of asking again.
-    if (call.approval && !call.services.gate.transactional && !call.dryRun && !call.onApproval)
-      await this.#spend(call.approval)
-  }
+/** Answers false if another call changed the entry first. */
+async function spend(
+  attempt: Attempt,
+  entry: ApprovalRecord,
+  result: ToolResult | undefined,
+): Promise<boolean> {
+  const { call, tx, reservations } = attempt
+  const { gate } = call.services
+  if (!result || !gate.transactional) return reservations.takeApproval(entry)
+  const kept = call.onApproval && { result: storedResult(attempt, result) }
+  return (await gate.spend(entry, call.origin.callId, tx, kept)) !== undefined
+}
 
-  async #spend(entry: ApprovalRecord, result?: ToolResult): Promise<void> {
-    const call = this.#call
-    const { gate } = call.services
-    const spent = await gate.spend(entry, call.origin.callId, this.#tx, result)
-    if (!spent) throw AGAIN
-    if (!gate.transactional) call.claimed = { approval: spent, key: false }
-  }
+async function hold(
+  attempt: Attempt,
+  step: ApprovalStep & { kind: 'wait' | 'ask' },
+  preview: Preview | null,
+): Promise<AttemptOutcome> {
+  const { call, tx, judgement, reservations } = attempt
+  const { request, registered, origin, keyed, services } = call
+  await tx.rollback()
+  await reservations.giveBack()
+  // A twin with the same idempotency key may be what spent the approval, and then nobody needs asking.
+  const twin = await replayByKey(attempt)
+  if (twin) return twin
+  if (step.kind === 'wait') return { kind: 'held', entry: step.entry }
 
-  /** Before a handler that is not pure. The policies' reads belong in its transaction, so they run again. */
-  async claimAhead(): Promise<void> {
-    const [call, tx] = [this.#call, this.#tx]
-    const { gate } = call.services
-    const { rules } = call.judgement
-    const excuses = (entry?: ApprovalRecord) =>
-      entry?.status === 'approved' && !gate.difference(entry, rules, null)
-    await this.refuseIfRejected()
-    if (rules.length === 0 ? call.claimed || !call.keyed : call.claimed && excuses(call.approval)) return
-    call.trace?.enter('approval')
-    const { started } = tx
-    if (started) await tx.rollback()
-    await giveBack(call)
-    const entry = rules.length > 0 ? await gate.backend().get(call.approvalKey) : undefined
-    if (rules.length > 0 && !(entry && statusOf(entry) === 'approved' && excuses(entry)))
-      await hold(call, null)
-    await claim(call, entry)
-    if (started) throw AGAIN
+  // A run on approval that has gone stale asks again even if no policy holds it any more.
+  const rules = judgement.rules.length > 0 ? judgement.rules : (step.entry?.rules ?? [])
+  const args = storedArgs(attempt)
+  // With a secret left out of what is stored, only the caller's own retry can run the call.
+  const storedWhole = registered.tool.auth !== 'admin' && jsonText(args) === jsonText(call.args)
+  const evidence: Evidence = {
+    caller: request.caller,
+    door: request.transport,
+    action: call.action,
+    preview,
+    mask: tx.mask,
+    runsItself: preview !== null && storedWhole && rules.some((rule) => rule.runOnApproval),
+    idempotencyKey: keyed?.key,
+    delegatedTo: call.delegated ? origin.subjectId : undefined,
   }
+  const asked = {
+    approvalKey: call.approvalKey(),
+    tool: call.name,
+    args,
+    origin,
+    rules: withStoredReasons(attempt, rules),
+    evidence,
+  }
+  const entry = await services.gate.ask(asked, step.entry, step.differences)
+  return entry ? { kind: 'held', entry } : RETRY
+}
 
-  /** A decision may already have run this call, and changed what the policies and the handler now make of it. */
-  async earlierResult(failed: boolean): Promise<ToolResult | undefined> {
-    const call = this.#call
-    if (call.dryRun || call.onApproval) return undefined
-    if (failed) this.#entry = undefined
-    const reading = failed && (this.#remembers || call.judgement.rules.length > 0)
-    const entry = await (reading ? this.#read().catch(() => undefined) : this.#load())
-    const result = uncollectedResult(entry)
-    if (!entry || !result) return undefined
-    await this.#tx.rollback()
-    await collect(call, entry, result)
-    if (result.isError) throw new RefusedResult(result)
-    const { approvalKey, alreadyRan } = entry
-    await call.services.runtime.audit.append([callEvent(call, { approvalKey, repeatOf: alreadyRan?.callId })])
-    return result
-  }
-
-  async #preview(): Promise<Preview> {
-    const [{ origin, services }, tx] = [this.#call, this.#tx]
-    // A deferred constraint would otherwise pass here and fail the real commit.
-    if (tx.changes.size > 0) await tx.query('SET CONSTRAINTS ALL IMMEDIATE')
-    return takePreview(tx, origin.callId, services.omissions.scrub(tx.jobs, tx.changes.all))
-  }
-
-  async #approved(preview: Preview): Promise<ApprovalRecord | undefined> {
-    const { claimed, approval, services, judgement } = this.#call
-    const entry = claimed?.approval ? approval : await this.#load()
-    return entry &&
-      statusOf(entry) === 'approved' &&
-      !services.gate.difference(entry, judgement.rules, preview)
-      ? entry
-      : undefined
-  }
-
-  /** The verdict that a pure call would get. */
-  async dryVerdict(): Promise<DryVerdict> {
-    const { rules } = this.#call.judgement
-    const preview = await this.#preview()
-    const entry = await this.#load()
-    if (entry && statusOf(entry) === 'rejected') return { verdict: 'deny', reason: rejection(entry).message }
-    if (rules.length === 0 || (await this.#approved(preview))) return { verdict: 'allow' }
-    return { verdict: 'hold', reason: reasonOf({ rules }) }
-  }
-
-  /** Before the commit: spends the approval that a pure call needs, or holds the call. */
-  async settle(pure: boolean, result: ToolResult): Promise<void> {
-    const call = this.#call
-    if (call.judgement.rules.length === 0 && !call.onApproval) return this.#closeUnneeded()
-    if (!pure) return
-    call.trace?.enter('approval')
-    const preview = await this.#preview()
-    const entry = await this.#approved(preview)
-    if (!entry) return this.#askAgain(preview)
-    if (call.claimed) return
-    call.approval = entry
-    await this.#spend(entry, call.onApproval ? storedResult(call, result) : undefined)
-  }
-
-  /** The call has come to be allowed as it is. Left open, its entry could be approved into a second execution. */
-  async #closeUnneeded(): Promise<void> {
-    const { services, origin, claimed, registered } = this.#call
-    if (registered?.tool.pure) await this.refuseIfRejected()
-    const entry = claimed?.approval ? undefined : await this.#load()
-    if (!entry || !['pending', 'approved'].includes(statusOf(entry))) return
-    if (!(await services.gate.spend(entry, origin.callId, this.#tx)) && registered?.tool.pure) throw AGAIN
-  }
-
-  async #askAgain(preview: Preview): Promise<never> {
-    const call = this.#call
-    const asked = await this.#load()
-    await this.#tx.rollback()
-    await giveBack(call)
-    if (call.onApproval && asked?.status !== 'approved') {
-      throw new EngineError('approval.notPending', { message: 'A retry has already used this approval.' })
-    }
-    if (call.judgement.rules.length === 0) call.judgement.rules.push(...(asked?.rules ?? []))
-    return hold(call, preview)
-  }
+/** What the caller of a held call is told. */
+export async function pendingError(attempt: Attempt, entry: ApprovalRecord): Promise<EngineError> {
+  const { services, request } = attempt.call
+  const shown = entry.stale ? await approvalFor(services.runtime, request.caller, entry) : undefined
+  return pending(entry, maskedReason(attempt, entry.rules), shown?.staleFields)
 }

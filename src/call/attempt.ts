@@ -1,237 +1,114 @@
-import { rowEvents } from '../changes/events.ts'
-import { EngineError } from '../contract/errors.ts'
-import type { MaybePromise } from '../contract/json.ts'
-import type { ToolResult } from '../contract/tool.ts'
-import { SubjectAccess } from '../data/data-access.ts'
-import { isTransient } from '../data/failures.ts'
-import { CallTransaction } from '../data/transaction.ts'
-import { Judgement } from '../policies/policy-set.ts'
-import type { Builtin } from '../tools/builtin/builtin.ts'
-import type { Registered } from '../tools/registry.ts'
-import { jsonResult, textResult } from '../util/tool-result.ts'
+import { policyContexts } from './policy-context.ts'
+import { Judgement } from '../policies/judgement.ts'
 import { maskResult } from '../visibility/masks.ts'
-import { Clearance } from './approval-check.ts'
-import { callEvent } from './call-event.ts'
+import type { PolicyContext } from '../contract/policy.ts'
+import { CallTransaction } from '../data/transaction.ts'
+import type { ToolResult } from '../contract/tool.ts'
+import type { JsonObject } from '../contract/json.ts'
+import { Reservations } from './reservations.ts'
 import type { Call } from './call.ts'
-import { handlerContext, policyContexts, type Work } from './context.ts'
-import { dryRunReport, type DryVerdict } from './dry-run.ts'
-import { RefusedResult } from './refusal.ts'
-import { AGAIN, storedResult } from './reservations.ts'
+import type { ApprovalRecord } from '../contract/approval.ts'
+import { SubjectAccess } from '../data/data-access.ts'
 
-/** One try at a validated call: one transaction, from the first policy to the commit. */
-export class Attempt implements Work {
+/** One try at a call: its transaction, and all that the stages learn on the way. */
+export class Attempt {
   readonly call: Call
+  readonly input: unknown
   readonly tx: CallTransaction
   readonly access: SubjectAccess
-  warnings: Work['warnings']
-  readonly #registered: Registered
-  readonly #governed: boolean
-  readonly #clearance: Clearance
+  /** Shared by all attempts at the call. */
+  readonly reservations: Reservations
+  /** Whether any policy can apply. */
+  readonly governed: boolean
+  /** False once an attempt has failed with the keys of a preview. */
+  readonly mayPinKeys: boolean
+  judgement = new Judgement()
+  /** The approved entry that the call runs on. */
+  approval: ApprovalRecord | undefined
+  /** Whether the tool has been started, in this attempt or an earlier one. */
+  toolRan: boolean
+  /** From `ctx.audit.note`. */
+  notes: JsonObject | undefined
+  /** What `ctx.newId()` draws from. */
+  idSeed: string | undefined
+  /** What its changes do not show. */
+  warnings: readonly string[] = []
+  #contexts: readonly PolicyContext[] | undefined
+  #entry: Promise<ApprovalRecord | undefined> | undefined
 
-  constructor(call: Call, registered: Registered) {
-    const { tool, builtin } = registered
+  constructor(call: Call, input = call.input, previous?: Attempt) {
+    const { services, registered, request, name } = call
     this.call = call
-    this.#registered = registered
-    this.#governed = !builtin?.ungoverned && call.services.policies.policies.length > 0
-    this.tx = new CallTransaction(call.services.runtime, call.caller.subject, tool.name)
-    this.tx.callerQueries = builtin !== undefined
-    this.access = new SubjectAccess(this.tx, tool.requiredScope ? undefined : call.caller.scopes)
-    this.#clearance = new Clearance(call, this.tx, this.#governed && (!builtin || builtin.writes === true))
-    call.judgement = new Judgement()
-    call.changes = this.tx.changes.all
-    call.answers = this.tx.answers
-    call.maskedValues = this.access.maskedValues
-  }
-
-  async run(): Promise<ToolResult> {
-    try {
-      const deciding = this.#decide()
-      if (deciding) await this.call.until(() => deciding)
-      const shared = this.#shared()
-      const text = shared && (await shared)
-      return text === undefined ? await this.#runAlone() : this.#masked(textResult(text))
-    } catch (error) {
-      // What broke the transaction is the cause, whatever a policy or the handler made of it.
-      const cause = isTransient(this.tx.failure) ? this.tx.failure : error
-      await this.tx.rollback()
-      const settled = cause !== AGAIN && !isTransient(cause) && this.#registered.tool.pure
-      const earlier = settled && (await this.#clearance.earlierResult(true))
-      if (earlier) return earlier
-      throw cause
-    }
-  }
-
-  /** decide → approval → execute → review → commit with audit → mask */
-  async #runAlone(): Promise<ToolResult> {
-    const { call } = this
-    const { judgement } = call
-    const { tool, builtin } = this.#registered
-    const clearance = this.#clearance
-    if (judgement.denial) return this.#deny(judgement.denial)
-    if (builtin && !this.#reviews()) this.#relax(builtin)
-    if (!tool.pure) await clearance.claimAhead()
-    else if (judgement.rules.length > 0) await clearance.lookAhead()
-
-    const returned = await call.until(() => this.#execute())
-    if (this.#reviews()) await this.#review()
-    const earlier = tool.pure && (await clearance.earlierResult(false))
-    if (earlier) return earlier
-    if (judgement.denial) return this.#deny(judgement.denial)
-    if (call.dryRun) return this.#report(await clearance.dryVerdict())
-    const result = this.#masked(returned)
-    await clearance.settle(tool.pure, result)
-    await this.#commit(result)
-    return result
-  }
-
-  #decide(): MaybePromise<void> {
-    const { call, tx } = this
-    if (!this.#governed) return
-    call.trace?.enter('decide')
-    const deciding = call.services.policies.decide(call.judgement, policyContexts(call, tx))
-    return deciding ? deciding.then(() => this.#adoptMask()) : this.#adoptMask()
-  }
-
-  #adoptMask(): void {
-    const { call } = this
-    if (call.judgement.mask)
-      call.mask = call.mask ? { ...call.mask, ...call.judgement.mask } : call.judgement.mask
-    this.tx.mask = call.mask
-  }
-
-  /**
-   * Tries the statement that concurrent calls share, where nothing but that statement is left to do. One call cannot
-   * stop it, so the call must have time to wait for it, and for the one ahead of it.
-   */
-  #shared(): Promise<string | undefined> | undefined {
-    const { call, tx } = this
-    const { builtin } = this.#registered
-    const { denial, rules } = call.judgement
-    if (
-      !builtin?.shared ||
-      denial ||
-      rules.length > 0 ||
-      tx.started ||
-      call.dryRun ||
-      call.keyed ||
-      call.onApproval ||
-      call.timeoutMs < 2 * tx.runtime.settings.limits.statementTimeoutMs
-    ) {
-      return undefined
-    }
-    call.trace?.enter('execute')
-    return builtin.shared(call.args ?? {}, this)
-  }
-
-  /** Where no policy has read or will read, a built-in tool needs less than a serializable transaction. */
-  #relax({ writes, objectsOf }: Builtin): void {
-    const { call, tx } = this
-    if (!writes) tx.readWithoutTransaction(call)
-    else if (objectsOf) tx.writeUnderLocks(objectsOf(call.args ?? {}))
-  }
-
-  #reviews(): boolean {
-    const { services, name } = this.call
-    if (!this.#governed) return false
-    const { builtin } = this.#registered
-    return builtin && !builtin.writes
-      ? services.policies.reviews(name)
-      : services.policies.policies.some((policy) => policy.review)
-  }
-
-  async #execute(): Promise<ToolResult> {
-    const { call, tx, access } = this
-    const { tool, builtin } = this.#registered
-    call.trace?.enter('execute')
-    call.handlerRan = true
-    call.notes = undefined
-    let result: ToolResult
-    if (builtin) {
-      const value = await builtin.run(call.args ?? {}, this)
-      result = typeof value === 'string' ? textResult(value) : jsonResult(value)
-    } else {
-      const ctx = handlerContext(this)
-      this.#registered.bind?.(ctx, this)
-      result = await tool.toResult(await tool.run(call.input, ctx))
-    }
-    await access.settled()
-    if (result.isError) throw new RefusedResult(this.#masked(result))
-    tx.assertUsable()
-    return result
-  }
-
-  async #review(): Promise<void> {
-    const { call, tx } = this
-    const { judgement, mask } = call
-    const { tool } = this.#registered
-    call.trace?.enter('review')
-    const decided = judgement.rules.length
-    judgement.hearsAll = call.dryRun
-    const reviewing = call.services.policies.review(
-      judgement,
-      policyContexts(call, tx),
-      tx.changes.all,
-      tx.jobs,
-      tx.runtime.catalog,
+    this.input = input
+    this.tx = new CallTransaction(services.runtime, request.caller.subject, name)
+    this.tx.callerQueries = registered.kind !== 'handler'
+    // A mask that only `review` gave must bind the next attempt's queries too.
+    this.tx.mask = previous?.tx.mask
+    this.access = new SubjectAccess(
+      this.tx,
+      registered.tool.requiredScope ? undefined : request.caller.scopes,
     )
-    if (reviewing) await call.until(() => reviewing)
-    this.#adoptMask()
-    if (Object.keys(call.mask ?? {}).length > Object.keys(mask ?? {}).length) {
-      // The call ran without this mask: a pure one runs again under it, and another is taken to have read it.
-      if (tool.pure) throw AGAIN
-      if (tx.started) this.access.maskedValues.push(undefined)
-    }
-    const [late] = judgement.rules.slice(decided)
-    if (late && !tool.pure) {
-      judgement.denial ??= new EngineError('mcp.policy.denied', {
-        message: `The policy "${late.policy}" wants this call's changes approved, but ${tool.name} is not pure and cannot run twice.`,
-        hint: 'An operator can declare the tool pure, or ask for approval in decide.',
-      })
-    }
+    this.reservations = previous?.reservations ?? new Reservations(call)
+    this.governed = !registered.ungoverned && services.policies.policies.length > 0
+    this.mayPinKeys = !previous || (previous.mayPinKeys && !previous.failedWithPinnedKeys)
+    this.toolRan = previous?.toolRan ?? false
+    // The read of the entry then travels with the transaction's first statement.
+    if (this.governed && registered.kind !== 'read') this.tx.onBegin = () => void this.entry().catch(() => {})
   }
 
-  async #deny(denial: EngineError): Promise<ToolResult> {
-    // A policy that failed on a conflict has not judged the call.
-    if (!this.call.dryRun || this.tx.failure) throw denial
-    return this.#report({ verdict: 'deny', reason: denial.message })
-  }
-
-  async #report(verdict: DryVerdict): Promise<ToolResult> {
-    const { call, tx } = this
-    const report = await dryRunReport(this, verdict)
-    await tx.rollback()
-    call.approval = undefined
-    await call.services.runtime.audit.append([callEvent(call)])
-    return this.#masked(jsonResult(report))
-  }
-
-  async #commit(result: ToolResult): Promise<void> {
-    const { call, tx } = this
-    const { keyed, origin, services } = call
-    const { runtime, outbox, idempotency } = services
-    const { changes, jobs } = tx
-    call.trace?.enter('commit')
-    const event = callEvent(call, { jobs: jobs.map(({ job }) => job) })
-    if (!tx.started && jobs.length === 0 && !keyed) {
-      await tx.rollback()
-      return this.#registered.builtin?.unaudited ? undefined : runtime.audit.append([event])
-    }
-    const kept = keyed && !this.#registered.secretResult && storedResult(call, result)
-    await tx.commit((tx) =>
-      Promise.all([
-        runtime.audit.append([...rowEvents(runtime, origin, changes.all), event], tx),
-        outbox.enqueue(tx, origin, jobs),
-        keyed &&
-          kept &&
-          (call.claimed?.key
-            ? idempotency.finish(keyed, kept, tx)
-            : idempotency.claim(keyed, origin.callId, kept, tx)),
-      ]),
+  async next(): Promise<Attempt> {
+    const { call } = this
+    const { registered, args, trusted, services, request } = call
+    // A handler may have changed its input.
+    const { input } = await registered.readArguments(
+      structuredClone(args),
+      trusted,
+      services.runtime,
+      request.caller.subject,
     )
-    if (jobs.length > 0) outbox.wake()
+    return new Attempt(call, input, this)
   }
 
-  #masked(result: ToolResult): ToolResult {
-    return maskResult(result, this.call.mask, this.access.maskedValues.length > 0)
+  get needsApproval(): boolean {
+    return this.judgement.rules.length > 0 || this.call.onApproval !== undefined
+  }
+
+  /** An entry can matter to a write even if no policy holds it now: it may have been rejected, or have run. */
+  get entryMatters(): boolean {
+    return this.needsApproval || (this.governed && this.call.registered.kind !== 'read')
+  }
+
+  /** Whether a policy may review its changes. */
+  get reviewed(): boolean {
+    if (!this.governed) return false
+    const {
+      services: { policies },
+      registered,
+      name,
+    } = this.call
+    if (registered.kind === 'read') return policies.reviews(name)
+    return this.policyContexts.some(({ tool }) => policies.covering(tool).some(({ review }) => review))
+  }
+
+  /** Another row may have taken a key since, or the engine's role may not be allowed to write one. */
+  get failedWithPinnedKeys(): boolean {
+    return this.tx.pinnedKeys && ['data.duplicate', 'data.forbidden'].includes(this.tx.failure?.code ?? '')
+  }
+
+  get policyContexts(): readonly PolicyContext[] {
+    return (this.#contexts ??= policyContexts(this.call, this.tx, this.input))
+  }
+
+  /** The call's entry in the approval queue, read once. One that the call has reserved is given as it was before. */
+  async entry(): Promise<ApprovalRecord | undefined> {
+    const { call, tx, reservations } = this
+    if (!this.entryMatters) return undefined
+    // A transaction that holds a connection must not wait for another.
+    const backend = call.services.gate.backend(tx.started ? tx : undefined)
+    return reservations.entry ?? (this.#entry ??= backend.get(call.approvalKey()))
+  }
+
+  masked(result: ToolResult): ToolResult {
+    return maskResult(result, this.tx.mask, this.access.maskedValues.length > 0)
   }
 }

@@ -1,96 +1,84 @@
-import type { CallMeta, NewEvent } from '../audit/event.ts'
-import { objectIdOf } from '../changes/row-key.ts'
-import type { Principal } from '../contract/identity.ts'
+import { forStorage } from './redaction.ts'
+import { storedArgs } from './redaction.ts'
+import { withStoredReasons } from './redaction.ts'
 import type { JsonObject } from '../contract/json.ts'
+import { objectIdOf } from '../changes/row-key.ts'
+import type { Arrival } from './call.ts'
 import { keyOf } from '../data/record-id.ts'
-import { isObject, jsonText } from '../util/json.ts'
-import type { Call } from './call.ts'
+import type { Attempt } from './attempt.ts'
+import type { CallMeta, NewEvent } from '../audit/event.ts'
 
-/** The call's arguments as they may be stored. */
-export function storedArgs({ args, changes, registered, services }: Call): JsonObject | undefined {
-  if (!args) return undefined
-  const { omissions } = services
-  if (!registered?.builtin?.writes) {
-    // A cursor holds the values that its search is sorted by.
-    const secretCursor =
-      registered?.builtin && args.cursor !== undefined && omissions.namedIn(jsonText(args.sort))
-    return omissions.scrub(secretCursor ? { ...args, cursor: '[omitted]' } : args, changes)
+interface Ending {
+  readonly errorCode?: string | undefined
+  readonly objectId?: string | undefined
+  readonly approvalKey?: string | undefined
+  readonly repeatOf?: string | undefined
+  readonly jobs?: readonly string[]
+}
+
+/** The one event that each call leaves. */
+export function callEvent(attempt: Attempt, ending: Ending = {}): NewEvent {
+  return eventOf(attempt.call, storedArgs(attempt), ending, attempt)
+}
+
+export function unadmittedEvent(arrival: Arrival, args: JsonObject | undefined, ending: Ending): NewEvent {
+  return eventOf(arrival, args, ending)
+}
+
+function eventOf(
+  arrival: Arrival,
+  args: JsonObject | undefined,
+  ending: Ending,
+  attempt?: Attempt,
+): NewEvent {
+  const { subject, actor, apiKeyId, clientId } = arrival.request.caller
+  const { roles, teamId, attributes } = subject
+  const verdicts = attempt?.judgement.verdicts
+  // `tool` must come first: see `CallMeta`.
+  const meta: CallMeta = {
+    tool: arrival.name,
+    args,
+    subject: { roles, teamId, attributes },
+    actorLabel: actor.label,
+    onBehalfOf: actor.onBehalfOf,
+    delegated: attempt?.call.delegated || undefined,
+    apiKeyId,
+    clientId,
+    verdicts: attempt && verdicts?.length ? withStoredReasons(attempt, verdicts) : undefined,
+    mask: attempt?.tx.mask,
+    approvalKey: ending.approvalKey ?? attempt?.approval?.approvalKey,
+    approvedBy: attempt?.approval?.decidedBy,
+    dryRun: (attempt?.call ?? arrival.request).dryRun === true || undefined,
+    repeatOf: ending.repeatOf,
+    undoable: arrival.registered?.tool.undoable === false ? false : undefined,
+    jobs: ending.jobs?.length ? ending.jobs : undefined,
+    notes: attempt?.notes && forStorage(attempt)(attempt.notes),
   }
-  const scrub = (part: unknown) => omissions.scrub(part, [], isObject(part) ? part.object : undefined)
-  return Array.isArray(args.operations)
-    ? { ...args, operations: args.operations.map(scrub) }
-    : (scrub(args) as JsonObject)
-}
-
-/** A policy's words may quote an argument. */
-export function withStoredReason<Said extends { readonly reason?: string | undefined }>(
-  call: Call,
-  said: Said,
-): Said {
-  return { ...said, reason: call.services.omissions.scrubWords(said.reason, call) }
-}
-
-function subjectFacts({ roles, teamId, attributes }: Principal): CallMeta['subject'] {
-  return { roles, teamId, attributes }
+  const { object, objectId } = placeOf(arrival, attempt?.call.args ?? args, ending.objectId)
+  return {
+    kind: 'call',
+    origin: arrival.origin,
+    action: arrival.action,
+    object,
+    objectId,
+    errorCode: ending.errorCode,
+    meta,
+  }
 }
 
 /** The object and the row that a built-in call names, where they are valid. */
-function placeOf({ args, registered, services }: Call, objectId: string | undefined) {
-  const object = registered?.builtin && services.runtime.catalog.objects.get(args?.object as string)
+function placeOf(
+  { registered, services }: Arrival,
+  args: JsonObject | undefined,
+  objectId: string | undefined,
+) {
+  const object =
+    registered?.kind !== 'handler' && services.runtime.catalog.objects.get(args?.object as string)
   if (!object) return {}
   if (objectId !== undefined || args?.id === undefined) return { object: object.name, objectId }
   try {
     return { object: object.name, objectId: objectIdOf(keyOf(object, args.id)) }
   } catch {
     return { object: object.name }
-  }
-}
-
-interface Ending {
-  readonly errorCode?: string
-  readonly objectId?: string | undefined
-  readonly approvalKey?: string | undefined
-  readonly repeatOf?: string
-  readonly jobs?: readonly string[]
-}
-
-/** The one event that each call leaves. */
-export function callEvent(
-  call: Call,
-  { errorCode, objectId, approvalKey, repeatOf, jobs }: Ending = {},
-): NewEvent {
-  const { caller, approval, judgement } = call
-  // `tool` must come first: see `CallMeta`.
-  const meta: CallMeta = {
-    tool: call.name,
-    args: storedArgs(call),
-    subject: subjectFacts(caller.subject),
-    actorLabel: caller.actor.label,
-    onBehalfOf: caller.actor.onBehalfOf,
-    delegated: call.delegated || undefined,
-    apiKeyId: caller.apiKeyId,
-    clientId: caller.clientId,
-    verdicts:
-      judgement.verdicts.length > 0
-        ? judgement.verdicts.map((verdict) => withStoredReason(call, verdict))
-        : undefined,
-    mask: call.mask,
-    approvalKey: approvalKey ?? approval?.approvalKey,
-    approvedBy: approval?.decidedBy,
-    dryRun: call.dryRun || undefined,
-    repeatOf,
-    undoable: call.registered?.tool.undoable === false ? false : undefined,
-    jobs: jobs?.length ? jobs : undefined,
-    notes: call.notes && call.services.omissions.scrubWords(call.notes, call),
-  }
-  const place = placeOf(call, objectId)
-  return {
-    kind: 'call',
-    origin: call.origin,
-    action: call.action,
-    object: place.object,
-    objectId: place.objectId,
-    errorCode,
-    meta,
   }
 }

@@ -59,6 +59,9 @@ export interface Column {
   /** Computed from other columns. */
   readonly generated: boolean
   readonly identityAlways: boolean
+  /** Where a sequence or an identity fills it in: SQL for that sequence's `regclass`. */
+  readonly sequenceSql?: string | undefined
+  readonly defaultsToRandomUuid?: boolean
   /** Part of a unique or exclusion index (its expression or predicate too), or of the partition key. */
   readonly unique: boolean
   readonly leadsIndex: boolean

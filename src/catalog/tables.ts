@@ -1,3 +1,4 @@
+import { quoteText } from '../db/sql.ts'
 import { quoteName } from '../db/sql.ts'
 import { groupBy } from './group-by.ts'
 import type { Layout } from './layout.ts'
@@ -6,6 +7,10 @@ import { isUniqueOver, labelOf, type PhysicalTable, primaryKeyOf, sqlOf } from '
 
 /** A mutable version of `T`. Tables and objects refer to each other, so some members are set after creation. */
 export type Draft<T> = { -readonly [Key in keyof T]: T[Key] }
+
+const NEXTVAL = /^nextval\(('(?:[^']|'')*'::regclass)\)$/
+const RANDOM_UUID =
+  /^\(?(\w+\.)?(gen_random_uuid|uuid_generate_v[14](mc)?|uuidv[47])\(\)(\)::(text|character varying))?$/
 
 export function buildTables(layout: Layout): Map<PhysicalTable, Draft<Table>> {
   const placements = groupBy(layout.placements, (placement) => placement.table)
@@ -46,6 +51,10 @@ function buildTable(table: PhysicalTable, key: readonly string[]): Table {
       defaultVaries: column.identity !== undefined || !isConstant(column.defaultSql ?? 'NULL'),
       generated: column.generatedSql !== undefined,
       identityAlways: column.identity === 'always',
+      sequenceSql: column.identity
+        ? `pg_get_serial_sequence(${quoteText(sqlOf(table))}, ${quoteText(column.name)})::regclass`
+        : NEXTVAL.exec(column.defaultSql ?? '')?.[1],
+      defaultsToRandomUuid: RANDOM_UUID.test(column.defaultSql ?? ''),
       unique: table.uniqueColumns.has(column.name),
       leadsIndex: table.indexes.some(({ columns: [first] }) => first === column.name),
       missing: column.missing ?? false,

@@ -1,3 +1,4 @@
+import type { Table } from '../catalog/model.ts'
 import type { RowImage } from '../audit/event.ts'
 import type { Column, ValueType } from '../catalog/model.ts'
 import type { Text } from '../db/database.ts'
@@ -20,9 +21,14 @@ export function objectIdIn(target: ChangeTarget, image: RowImage): string | unde
   return objectIdOf(textsOf(keyColumns(target), image))
 }
 
+export function rowKeyFor({ label }: Table, key: readonly Text[]): RowKey {
+  return `${label} ${objectIdOf(key)}` as RowKey
+}
+
 export function rowKeyIn(target: ChangeTarget, image: RowImage): RowKey {
-  const { label, columns } = target.table
-  return `${label} ${objectIdIn(target, image) ?? JSON.stringify(textsOf(columns, image))}` as RowKey
+  const key = keyColumns(target)
+  const hasKey = key.some(({ name }) => (image[name] ?? null) !== null)
+  return rowKeyFor(target.table, textsOf(hasKey ? key : target.table.columns, image))
 }
 
 /** The row as the write found it or, for a create, as it made it. */

@@ -114,14 +114,4 @@ export function defineCommand<
   return spec as unknown as Command
 }
 
-/** A mistake that the user can correct. It is printed with its hint and without a stack. */
-export class CommandError extends Error {
-  readonly hint: string | undefined
-
-  constructor(message: string, hint?: string) {
-    super(message)
-    this.hint = hint
-  }
-}
-
 export const JSON_OPTION = { help: 'print JSON' } as const

@@ -1,7 +1,8 @@
+import { CommandError } from './command-error.ts'
 import { InvalidArgumentError, Option, Command as Program } from 'commander'
 import { readUserFile } from '../config/project-files.ts'
 import { VERSION } from '../util/version.ts'
-import { type Command, CommandError, type CommandInput, type OptionSpec } from './command.ts'
+import type { Command, CommandInput, OptionSpec } from './command.ts'
 import { COMMAND_GROUPS } from './command-list.ts'
 
 type CommandRunner = (command: Command, input: CommandInput) => Promise<void>

@@ -1,10 +1,10 @@
+import { CommandError } from './command-error.ts'
 import { join } from 'node:path'
 import { resolveSettings } from '../config/settings.ts'
 import type { EngineConfig, Settings } from '../contract/config.ts'
 import { type Problem, throwIfProblems } from '../contract/problems.ts'
 import { importConfig } from '../tools/import-file.ts'
 import { type Build, pointAtBuild, pointAtSources, readBuild } from './build/build-record.ts'
-import { CommandError } from './command.ts'
 import { findConfigFile, loadEnvFile, stateFolder } from '../config/project-files.ts'
 import type { Terminal } from './output/terminal.ts'
 

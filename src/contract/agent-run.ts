@@ -1,3 +1,5 @@
+import type { Caller } from './identity.ts'
+import type { Page } from './data.ts'
 import type { NodeData, StateNode, Usage } from './agent-graph.ts'
 import type { CallOutcome, CallRequest } from './executor.ts'
 import type { ToolDefinition } from './tool.ts'
@@ -88,4 +90,16 @@ export interface RunQuery {
   readonly subject?: string
   readonly limit?: number
   readonly cursor?: string
+}
+
+/** Agent runs, kept for people to look at. A run resumes from its state, never from here. */
+export interface RunStore {
+  save(caller: Caller, update: RunUpdate): Promise<void>
+  /** Newest first: the tenant's runs for a reader of the audit, and their own for anyone else. */
+  list(caller: Caller, query?: RunQuery): Promise<Page<StoredRun>>
+  get(caller: Caller, runId: string): Promise<StoredRunGraph | null>
+  /** Erases a run's graph and words. Its audit events stay. */
+  delete(runId: string): Promise<boolean>
+  /** Erases the runs that were last active before a time, and counts them. */
+  prune(before: string | Date): Promise<number>
 }

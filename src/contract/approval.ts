@@ -18,7 +18,7 @@ export interface ApprovalRule {
 
 interface ApprovalFacts {
   readonly approvalKey: string
-  /** Increases each time approval is requested again. A decision applies to one revision. */
+  /** Increases each time approval is requested again, and on a redaction. A decision applies to one revision. */
   readonly revision: number
   readonly status: ApprovalStatus
   readonly tool: string
@@ -49,6 +49,8 @@ export interface Approval extends ApprovalFacts {
   readonly preview: readonly Change[] | null
   /** Set in a `brief` listing when the preview was too long and is `null`. Fetch the entry by its key to get it. */
   readonly abridged?: true
+  /** For a `stale` entry: the fields, as `object.field`, that differ from what was approved and that the reader may see. */
+  readonly staleFields?: readonly string[]
   /** Approving it runs the call, without a retry. */
   readonly runsOnApproval: boolean
   readonly jobs: readonly EnqueuedJob[]

@@ -57,6 +57,8 @@ export interface ErrorBody {
   readonly approvalKey?: string
   readonly retryAfterMs?: number
   readonly requiredScope?: string
+  /** A tool that is not pure had started when the call failed, so repeating the call may repeat its effects. */
+  readonly outsideEffects?: true
   readonly [detail: string]: unknown
 }
 

@@ -1,5 +1,4 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
-import type { Approval } from './approval.ts'
 import type { AuditPage, AuditQuery } from './audit.ts'
 import type { DataAccess } from './data.ts'
 import type { Actor, Principal } from './identity.ts'
@@ -70,6 +69,8 @@ export interface ToolContext<Args = JsonObject> extends ToolCallContext {
   withTx<T>(work: (tx: ToolContext<Args>) => MaybePromise<T>): Promise<T>
   /** Puts a job of `tools.jobs` in the outbox. It commits with the call, then runs at least once. */
   enqueue(job: string, payload?: unknown): Promise<void>
+  /** A random UUID for this request. The approved retry of a held call gets the same ones, in the same order. */
+  newId(): string
   progress(update: Progress): void
   readonly audit: {
     /** Adds facts to this call's audit event, under `meta.notes`. */
@@ -81,7 +82,13 @@ export interface ToolContext<Args = JsonObject> extends ToolCallContext {
   readonly guardrails: { readonly verdicts: readonly RecordedVerdict[] }
   readonly approvals: {
     /** The approval that this call is spending, if any. */
-    readonly current: Pick<Approval, 'approvalKey' | 'decidedBy' | 'decidedAt'> | undefined
+    readonly current:
+      | {
+          readonly approvalKey: string
+          readonly decidedBy?: string | undefined
+          readonly decidedAt?: string | undefined
+        }
+      | undefined
   }
 }
 

@@ -6,7 +6,6 @@ import { hostActor } from '../util/identity.ts'
 import { SubjectAccess } from './data-access.ts'
 import { isTransient } from './failures.ts'
 import { backOff, MAX_ATTEMPTS } from './retry.ts'
-import { rowEvents } from '../changes/events.ts'
 import { type DataRuntime, CallTransaction } from './transaction.ts'
 
 type Method = (...args: unknown[]) => Promise<unknown>
@@ -36,8 +35,7 @@ export function createHostAccess(current: () => DataRuntime): DataAccess {
         else tx.readWithoutTransaction()
         const result = await (new SubjectAccess(tx).dataAccess()[name] as Method)(...bound)
         if (!writes) return result
-        const origin = originOf({ subject, actor: hostActor(undefined, subject.id) })
-        await tx.commit((open) => runtime.audit.append(rowEvents(runtime, origin, tx.changes.all), open))
+        await tx.commit(originOf({ subject, actor: hostActor(undefined, subject.id) }))
         return result
       } catch (error) {
         await tx.rollback()

@@ -27,20 +27,23 @@ export class Nesting {
     const nested = new Nesting(access, this)
     const savepoint = `level_${++this.#root.#savepoints}`
     await access.settled()
-    tx.assertUsable()
-    const mark = tx.savepoint(savepoint)
-    const writesBefore = this.#root.#writes
+    access.assertOpen()
+    const [jobs, writesBefore] = [tx.jobs.length, this.#root.#writes]
+    const mark = await access.perform(async () => tx.savepoint(savepoint))
     try {
       const result = await work(nested)
       await access.settled()
-      tx.assertUsable()
+      access.assertOpen()
       return result
     } catch (error) {
+      access.authorOf(error, 'handler')
       await access.settled()
       // A savepoint would also take back what was written beside this level, so then the whole call fails.
       const alone = this.#root.#writes - writesBefore === nested.#writes
-      if (alone && !isTransient(tx.failure)) await tx.rollbackTo(mark)
-      else tx.fail(explainFailure(error, tx.viewer))
+      if (alone && !isTransient(tx.failure)) {
+        await access.perform(() => tx.rollbackTo(mark))
+        tx.jobs.length = jobs
+      } else tx.fail(explainFailure(error, tx.viewer))
       throw error
     }
   }

@@ -1,3 +1,10 @@
+import type { NewEvent } from '../audit/event.ts'
+import { send } from '../db/database.ts'
+import type { Statement } from '../db/database.ts'
+import { rowEvents } from '../changes/events.ts'
+import type { RowChange } from '../changes/change.ts'
+import type { MaybePromise } from '../contract/json.ts'
+import type { EventOrigin } from '../audit/event.ts'
 import type { AuditLog } from '../audit/append.ts'
 import type { Catalog } from '../catalog/model.ts'
 import { ChangeSet } from '../changes/change-set.ts'
@@ -39,14 +46,29 @@ export interface FetchedRow {
   readonly changesBefore: number
 }
 
+/** What a search or a sum gave a handler. */
+export interface Search {
+  readonly json: string
+  readonly changesBefore: number
+}
+
+/** The changes that an earlier run of the same work made, from position `from` of its change set on. */
+export interface EarlierRun {
+  readonly changes: readonly RowChange[]
+  readonly from: number
+}
+
 interface Savepoint {
   readonly name: string
   readonly changes: number
-  readonly jobs: number
 }
 
-/** Comes once all promises that can settle have done so, and before any statement leaves. */
-const endOfTurn = () => new Promise((resolve) => queueMicrotask(() => process.nextTick(resolve)))
+export function callEnded(): EngineError {
+  return new EngineError('tool.failed', {
+    message: 'This call has ended, and its data access with it.',
+    hint: 'Await every read and write before the handler returns.',
+  })
+}
 
 /** One attempt at one call: a serializable transaction, opened at first use, and all that was done in it. */
 export class CallTransaction implements Queryable {
@@ -57,9 +79,9 @@ export class CallTransaction implements Queryable {
   readonly changes = new ChangeSet()
   readonly jobs: EnqueuedJob[] = []
   readonly fetched: FetchedRow[] = []
-  /** All that the handler was given, each with how many changes had been made by then. */
-  readonly answers: { readonly value: unknown; readonly changesBefore: number }[] = []
-  /** Set once the policies have spoken. */
+  /** Kept only for a call that may need a preview. */
+  searches: Search[] | undefined
+  /** Set once the policies have been asked. */
   mask: Mask | undefined
   /** Whether the caller writes the queries, as with built-in tools, and so may not probe masked fields. */
   callerQueries = false
@@ -67,10 +89,16 @@ export class CallTransaction implements Queryable {
   failure: EngineError | undefined
   /** Called as the transaction opens, ahead of its first statement. */
   onBegin: (() => void) | undefined
+  /** The run, if any, whose keys new rows should get again. */
+  earlierRun: (() => MaybePromise<EarlierRun | undefined>) | undefined
+  /** Whether a new row got its key from that run. */
+  pinnedKeys = false
+  /** How many statements have been sent. */
+  statements = 0
   #open: Transaction | undefined
   #standalone: QueryOptions | undefined
   #isolation: TransactionOptions['isolation']
-  #ended = false
+  #state: 'open' | 'committing' | 'ended' = 'open'
 
   constructor(runtime: DataRuntime, subject: Principal, tool?: string) {
     this.runtime = runtime
@@ -113,6 +141,7 @@ export class CallTransaction implements Queryable {
     options?: QueryOptions,
   ): Promise<Row[]> {
     this.assertUsable()
+    this.statements++
     try {
       if (this.#standalone) return await this.runtime.db.query<Row>(sql, values, options ?? this.#standalone)
       if (!this.#open) {
@@ -127,11 +156,7 @@ export class CallTransaction implements Queryable {
 
   assertUsable(): void {
     if (this.failure) throw this.failure
-    if (!this.#ended) return
-    throw new EngineError('tool.failed', {
-      message: 'This call has ended, and its data access with it.',
-      hint: 'Await every read and write before the handler returns.',
-    })
+    if (this.#state !== 'open') throw callEnded()
   }
 
   /** Dooms the transaction. Answers with the first failure, since later ones only follow from it. */
@@ -153,11 +178,11 @@ export class CallTransaction implements Queryable {
   /** Marks the present state. The statement travels with the next one, whose failure would also report its own. */
   savepoint(name: string): Savepoint {
     this.query(`SAVEPOINT ${name}`).catch(() => {})
-    return { name, changes: this.changes.size, jobs: this.jobs.length }
+    return { name, changes: this.changes.size }
   }
 
   /** Returns to a mark, which also clears a failure since then. */
-  async rollbackTo({ name, changes, jobs }: Savepoint): Promise<void> {
+  async rollbackTo({ name, changes }: Savepoint): Promise<void> {
     const { failure } = this
     this.failure = undefined
     try {
@@ -167,25 +192,44 @@ export class CallTransaction implements Queryable {
       throw failure ?? error
     }
     this.changes.truncate(changes)
-    this.jobs.length = jobs
   }
 
-  /** Commits. The statements that `last` starts travel with the COMMIT. */
-  async commit(last: (tx: Queryable) => Promise<unknown>): Promise<void> {
+  /**
+   * Commits with an audit event for each change, followed by `events` and `statements`. All of them are built before
+   * any is sent, and travel with the COMMIT, which the server skips if one fails.
+   */
+  async commit(
+    origin: EventOrigin,
+    events: readonly NewEvent[] = [],
+    statements: readonly Statement[] = [],
+  ): Promise<void> {
     this.assertUsable()
-    this.#ended = true
-    this.#open ??= this.runtime.db.begin({ isolation: this.#isolation })
-    const sent = last(this.#open)
-    // The server skips the COMMIT after a statement that it refuses, but cannot know of one that failed to be made.
-    await Promise.race([sent, endOfTurn()])
-    const outcomes = await Promise.allSettled([sent, this.#open.commit()])
-    for (const outcome of outcomes) {
+    const { db, audit } = this.runtime
+    const all = [
+      ...audit.statements([...rowEvents(this.runtime, origin, this.changes.all), ...events]),
+      ...statements,
+    ]
+    this.#state = 'committing'
+    const open = (this.#open ??= db.begin({ isolation: this.#isolation }))
+    const sent = all.map((statement) => send(open, statement))
+    for (const outcome of await Promise.allSettled([...sent, open.commit()])) {
       if (outcome.status === 'rejected') throw this.fail(explainFailure(outcome.reason, this.viewer))
     }
   }
 
   async rollback(): Promise<void> {
-    this.#ended = true
+    this.#state = 'ended'
     await this.#open?.rollback()
+  }
+
+  /** After a conflict: rolls back, waits for `pause`, and starts afresh. Answers false if the call ended meanwhile. */
+  async restart(pause: Promise<void>): Promise<boolean> {
+    await Promise.all([this.#open?.rollback(), pause])
+    if (this.#state === 'ended') return false
+    this.#state = 'open'
+    this.#open = undefined
+    this.failure = undefined
+    this.changes.truncate(0)
+    return true
   }
 }

@@ -1,3 +1,4 @@
+import type { Statement } from './database.ts'
 import type { Socket } from 'node:net'
 import pg from 'pg'
 import { serialize } from 'pg-protocol'
@@ -6,7 +7,7 @@ import { type KeyedClient, requestCancel } from './cancel.ts'
 import type { Text, TextRow } from './database.ts'
 import { isStaleStatement } from './failures.ts'
 import { pinSettingsSql } from './session-settings.ts'
-import { forgetAllStatements, type PreparedStatement, type Statement, StatementCache } from './statements.ts'
+import { forgetAllStatements, type PreparedStatement, StatementCache } from './statements.ts'
 
 /** Statements sent to the server in one write, and their results. */
 export class RoundTrip {

@@ -15,6 +15,17 @@ export interface Queryable {
   query<Row = TextRow>(sql: string, values?: readonly Text[], options?: QueryOptions): Promise<Row[]>
 }
 
+/** A statement as data, to be sent later. */
+export interface Statement {
+  readonly sql: string
+  readonly values?: readonly Text[] | undefined
+  readonly unprepared?: boolean | undefined
+}
+
+export function send(to: Queryable, { sql, values }: Statement): Promise<TextRow[]> {
+  return to.query(sql, values)
+}
+
 export interface TransactionOptions {
   /** `serializable` by default. */
   readonly isolation?: 'serializable' | 'repeatable read' | 'read committed'

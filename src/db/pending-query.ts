@@ -1,5 +1,5 @@
+import type { Statement } from './database.ts'
 import type { Text, TextRow } from './database.ts'
-import type { Statement } from './statements.ts'
 
 /** A statement with the promise of its rows. */
 export class PendingQuery implements Statement {

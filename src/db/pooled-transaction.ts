@@ -1,3 +1,4 @@
+import type { Statement } from './database.ts'
 import type pg from 'pg'
 import type { Connection, RoundTrip } from './connection.ts'
 import type { QueryOptions, Text, TextRow, Transaction, TransactionOptions } from './database.ts'
@@ -5,7 +6,6 @@ import { isStaleStatement, outcomeUnknown, unavailable } from './failures.ts'
 import { PendingQuery } from './pending-query.ts'
 import type { Pool, Waiter } from './pool.ts'
 import { beginStatement, LIFT_TIMEOUTS } from './session-settings.ts'
-import type { Statement } from './statements.ts'
 
 const MAX_RESTARTS = 3
 const READ = /^\s*(?:select|with|show)\b/i

@@ -1,13 +1,8 @@
+import type { Statement } from './database.ts'
 import { LRUCache } from 'lru-cache'
 // Pinned exactly in package.json: `serialize` is pg's internal encoder, with no documented API.
 import { serialize } from 'pg-protocol'
 import type { Text } from './database.ts'
-
-export interface Statement {
-  readonly sql: string
-  readonly values?: readonly Text[] | undefined
-  readonly unprepared?: boolean | undefined
-}
 
 /** A statement prepared on the server. `columns` is unknown until it has run once. */
 export interface PreparedStatement {

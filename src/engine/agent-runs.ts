@@ -1,27 +1,15 @@
+import type { RunStore } from '../contract/agent-run.ts'
 import { createHash } from 'node:crypto'
 import canonicalize from 'canonicalize'
 import type { Catalog } from '../catalog/model.ts'
-import type { RunQuery, RunStatus, RunUpdate, StoredRun, StoredRunGraph } from '../contract/agent-run.ts'
+import type { RunStatus, StoredRun } from '../contract/agent-run.ts'
 import type { Settings } from '../contract/config.ts'
-import type { Page } from '../contract/data.ts'
 import { EngineError } from '../contract/errors.ts'
 import type { Caller, Principal } from '../contract/identity.ts'
 import type { Database, Text } from '../db/database.ts'
 import { arrayText } from '../db/sql.ts'
 import { hasAnyRole, hasScope } from '../util/identity.ts'
 import { type NodeRow, toNodeRow, toStoredNodes } from './agent-run-nodes.ts'
-
-/** Agent runs, kept for people to look at. A run resumes from its state, never from here. */
-export interface RunStore {
-  save(caller: Caller, update: RunUpdate): Promise<void>
-  /** Newest first: the tenant's runs for a reader of the audit, and their own for anyone else. */
-  list(caller: Caller, query?: RunQuery): Promise<Page<StoredRun>>
-  get(caller: Caller, runId: string): Promise<StoredRunGraph | null>
-  /** Erases a run's graph and words. Its audit events stay. */
-  delete(runId: string): Promise<boolean>
-  /** Erases the runs that were last active before a time, and counts them. */
-  prune(before: string | Date): Promise<number>
-}
 
 interface RunRow {
   readonly run_id: string

@@ -1,9 +1,9 @@
+import type { RunStore } from '../contract/agent-run.ts'
 import { toPrincipal } from '../auth/principals.ts'
 import { ENGINE_LINK, type EngineLink, type GovernedTool } from '../contract/agent-run.ts'
 import type { Executor } from '../contract/executor.ts'
 import type { Caller, HostActor, Principal } from '../contract/identity.ts'
 import { hostActor } from '../util/identity.ts'
-import type { RunStore } from './agent-runs.ts'
 
 export interface ForAgentOptions {
   readonly subject: Principal

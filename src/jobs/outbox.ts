@@ -1,3 +1,5 @@
+import { send } from '../db/database.ts'
+import type { Statement } from '../db/database.ts'
 import type { AuditLog } from '../audit/append.ts'
 import type { EventOrigin } from '../audit/event.ts'
 import type { ApprovalRecord } from '../contract/approval.ts'
@@ -10,13 +12,20 @@ import { repeat } from './periodic.ts'
 import { createJobQueue } from './queue.ts'
 import { JOB_RULES, type JobRules, startWorker } from './worker.ts'
 
+export type ApprovedRun = Pick<ApprovalRecord, 'approvalKey' | 'revision'>
+
 export interface Outbox {
   /** Whether `tools.jobs` has this job. */
   has(job: string): boolean
-  /** Stores the jobs in the call's own transaction. Call `wake` once that has committed. */
-  enqueue(tx: Queryable, origin: EventOrigin, jobs: readonly EnqueuedJob[]): Promise<void>
+  /** What stores the jobs, for the call's own commit to carry. Call `wake` once that has committed. */
+  statements(origin: EventOrigin, jobs: readonly EnqueuedJob[]): Statement[]
   /** Queues the `notify` webhook, where one is configured. */
   announceApproval(tx: Queryable | undefined, origin: EventOrigin, entry: ApprovalRecord): Promise<void>
+  /**
+   * Queues the run of an approved call in the decision's transaction. Answers with a function that runs it, for use
+   * once that has committed. If this engine dies first, another runs it.
+   */
+  queueApprovedRun(tx: Queryable, origin: EventOrigin, run: ApprovedRun): Promise<() => Promise<void>>
   /** Looks for due jobs now instead of at the next poll. */
   wake(): void
   /** Runs housekeeping on this engine until it closes. Every engine does, so a task must allow for that. */
@@ -29,36 +38,50 @@ interface OutboxDeps {
   readonly audit: Pick<AuditLog, 'append'>
   readonly settings: Pick<Settings, 'jobs' | 'approvals' | 'server'>
   readonly log: Log
+  readonly runApproved?: (run: ApprovedRun) => Promise<void>
+  /** Without policies no call is held, so no approved run can be waiting. */
+  readonly hasPolicies?: boolean
 }
 
 const NOTIFY_JOB = 'weavekit.notify'
+const APPROVED_RUN_JOB = 'weavekit.approval'
+/** How long other engines leave an approved run to the engine that took the decision. */
+const HEAD_START_MS = 2_000
 
-export function createOutbox({ db, audit, settings, log }: OutboxDeps, rules: JobRules = JOB_RULES): Outbox {
+export function createOutbox(deps: OutboxDeps, rules: JobRules = JOB_RULES): Outbox {
+  const { db, audit, settings, log, runApproved, hasPolicies } = deps
   const { notify } = settings.approvals
-  const handlers: JobHandlers = notify
-    ? { ...settings.jobs, [NOTIFY_JOB]: (notice: ApprovalNotice, job) => deliverNotice(notify, notice, job) }
-    : settings.jobs
+  const handlers: JobHandlers = {
+    ...settings.jobs,
+    ...(notify && { [NOTIFY_JOB]: (notice: ApprovalNotice, job) => deliverNotice(notify, notice, job) }),
+    ...(runApproved && { [APPROVED_RUN_JOB]: runApproved }),
+  }
   const queue = createJobQueue(db, audit)
-  const worker = Object.keys(handlers).length > 0 ? startWorker(queue, handlers, rules, log) : undefined
+  const worker = startWorker(queue, handlers, rules, log)
+  const expectsJobs = hasPolicies || notify || Object.keys(settings.jobs).length > 0
+  const poll = expectsJobs ? setInterval(worker.wake, rules.pollMs).unref() : undefined
   const stops: (() => Promise<void>)[] = []
 
   return {
     has: (job) => Object.hasOwn(settings.jobs, job),
-    async enqueue(tx, origin, jobs) {
-      if (jobs.length > 0) await queue.add(tx, origin, jobs)
-    },
+    statements: (origin, jobs) => (jobs.length > 0 ? [queue.add(origin, jobs)] : []),
     async announceApproval(tx, origin, entry) {
       if (!notify) return
       const payload = noticeOf(entry, settings.server.publicUrl)
-      await queue.add(tx ?? db, origin, [{ job: NOTIFY_JOB, payload }])
-      if (!tx) worker?.wake()
+      await send(tx ?? db, queue.add(origin, [{ job: NOTIFY_JOB, payload }]))
+      if (!tx) worker.wake()
     },
-    wake: () => worker?.wake(),
+    async queueApprovedRun(tx, origin, payload) {
+      const [job] = await send(tx, queue.add(origin, [{ job: APPROVED_RUN_JOB, payload }], HEAD_START_MS))
+      return () => worker.runNow(job!.id!)
+    },
+    wake: worker.wake,
     every(intervalMs, task) {
       stops.push(repeat(intervalMs, task, (err) => log.warn({ err }, 'Housekeeping failed')))
     },
     async close() {
-      await Promise.all([worker?.close(), ...stops.map((stop) => stop())])
+      clearInterval(poll)
+      await Promise.all([worker.close(), ...stops.map((stop) => stop())])
     },
   }
 }

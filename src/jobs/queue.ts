@@ -1,7 +1,8 @@
+import type { Statement } from '../db/database.ts'
 import type { AuditLog } from '../audit/append.ts'
 import type { EventOrigin, NewEvent } from '../audit/event.ts'
 import type { EnqueuedJob } from '../contract/data.ts'
-import type { Database, Queryable } from '../db/database.ts'
+import type { Database } from '../db/database.ts'
 import { arrayText } from '../db/sql.ts'
 
 export interface ClaimedJob extends EnqueuedJob {
@@ -41,27 +42,38 @@ export function createJobQueue(db: Database, audit: Pick<AuditLog, 'append'>) {
   }
 
   return {
-    async add(writer: Queryable, origin: EventOrigin, jobs: readonly EnqueuedJob[]): Promise<void> {
-      await writer.query(
-        `INSERT INTO ${outbox} (job, payload, origin)
-         SELECT job, payload::json, $3::json FROM unnest($1::text[], $2::text[]) AS added (job, payload)`,
-        [
+    /** The statement that adds jobs, due in `delayMs`. It gives their ids. */
+    add(origin: EventOrigin, jobs: readonly EnqueuedJob[], delayMs = 0): Statement {
+      return {
+        sql: `INSERT INTO ${outbox} (job, payload, origin, run_at)
+          SELECT job, payload::json, $3::json, now() + $4::float8 * interval '1 millisecond'
+          FROM unnest($1::text[], $2::text[]) AS added (job, payload) RETURNING id`,
+        values: [
           arrayText(jobs.map(({ job }) => job)),
           arrayText(jobs.map(({ payload }) => JSON.stringify(payload) ?? 'null')),
           JSON.stringify(origin),
+          String(delayMs),
         ],
-      )
+      }
     },
 
-    /** Only jobs named in `names`: during a deploy, another engine may be the one that knows a new job. */
-    async claim(names: readonly string[], count: number, leaseMs: number): Promise<ClaimedJob[]> {
+    /**
+     * Only jobs named in `names`: during a deploy, another engine may be the one that knows a new job. With `id`, only
+     * that job, due or not, if nobody has tried it yet.
+     */
+    async claim(
+      names: readonly string[],
+      count: number,
+      leaseMs: number,
+      id?: string,
+    ): Promise<ClaimedJob[]> {
       const rows = await db.query<ClaimedRow>(
         `WITH due AS MATERIALIZED (
-           SELECT id FROM ${outbox} WHERE run_at <= now() AND job = ANY ($1::text[])
+           SELECT id FROM ${outbox} WHERE ${id ? 'id = $4 AND attempts = 0' : 'run_at <= now()'} AND job = ANY ($1::text[])
            ORDER BY run_at LIMIT $2 FOR UPDATE SKIP LOCKED)
          UPDATE ${outbox} o SET attempts = attempts + 1, run_at = ${after('$3')} FROM due WHERE o.id = due.id
          RETURNING o.id, job, payload, origin, attempts`,
-        [arrayText(names), String(count), String(leaseMs)],
+        [arrayText(names), String(count), String(leaseMs), ...(id ? [id] : [])],
       )
       return rows.map(({ id, job, payload, origin, attempts }) => ({
         id,

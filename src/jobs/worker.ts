@@ -20,6 +20,8 @@ export type JobRules = typeof JOB_RULES
 
 export interface Worker {
   wake(): void
+  /** Makes the first attempt at a job now, and waits for it to end. */
+  runNow(id: string): Promise<void>
   close(): Promise<void>
 }
 
@@ -47,18 +49,19 @@ export function startWorker(queue: JobQueue, handlers: JobHandlers, rules: JobRu
     const room = rules.concurrency - running.size
     const jobs = await queue.claim(names, room, rules.leaseMs)
     if (jobs.length === room) moreDue = true
-    for (const job of jobs) {
-      const stop = new AbortController()
-      const attempt = runAttempt(job, stop)
-        .catch((err: unknown) =>
-          log.warn({ err, jobId: job.id }, 'Could not record a job: it will run again'),
-        )
-        .finally(() => {
-          running.delete(stop)
-          if (moreDue) wake()
-        })
-      running.set(stop, attempt)
-    }
+    for (const job of jobs) void start(job)
+  }
+
+  function start(job: ClaimedJob): Promise<void> {
+    const stop = new AbortController()
+    const attempt = runAttempt(job, stop)
+      .catch((err: unknown) => log.warn({ err, jobId: job.id }, 'Could not record a job: it will run again'))
+      .finally(() => {
+        running.delete(stop)
+        if (moreDue) wake()
+      })
+    running.set(stop, attempt)
+    return attempt
   }
 
   async function runAttempt(job: ClaimedJob, stop: AbortController): Promise<void> {
@@ -104,13 +107,18 @@ export function startWorker(queue: JobQueue, handlers: JobHandlers, rules: JobRu
     }
   }
 
-  const poll = setInterval(wake, rules.pollMs).unref()
-
   return {
     wake,
+    async runNow(id) {
+      const claimed = await queue
+        .claim(names, 1, rules.leaseMs, id)
+        .catch((err: unknown) =>
+          log.warn({ err, jobId: id }, 'Could not start a job: it will run when it is due'),
+        )
+      for (const job of claimed ?? []) await start(job)
+    },
     async close() {
       closed = true
-      clearInterval(poll)
       await claiming
       const grace = setTimeout(() => {
         for (const stop of running.keys()) stop.abort(new Error('The engine is closing.'))

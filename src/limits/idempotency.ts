@@ -1,6 +1,7 @@
+import type { Statement } from '../db/database.ts'
 import { EngineError } from '../contract/errors.ts'
 import type { ToolResult } from '../contract/tool.ts'
-import type { Database, Queryable } from '../db/database.ts'
+import type { Database } from '../db/database.ts'
 
 /** An idempotency key, scoped to its actor and subject, with the request that it stands for. */
 export interface KeyedRequest {
@@ -44,17 +45,18 @@ export class IdempotencyStore {
     })
   }
 
-  /** Takes the key, and fails (with its transaction, if given) where another call has it. */
-  async claim({ keyHash, requestHash }: KeyedRequest, callId: string, result?: ToolResult, tx?: Queryable) {
-    await (tx ?? this.#db).query(
-      `INSERT INTO ${this.#table} (key_hash, request_hash, call_id, result) VALUES ($1, $2, $3, $4)`,
-      [keyHash, requestHash, callId, result ? JSON.stringify(result) : null],
-    )
+  /** The statement that takes the key. It fails where another call has it. */
+  claim({ keyHash, requestHash }: KeyedRequest, callId: string, result?: ToolResult): Statement {
+    return {
+      sql: `INSERT INTO ${this.#table} (key_hash, request_hash, call_id, result) VALUES ($1, $2, $3, $4)`,
+      values: [keyHash, requestHash, callId, result ? JSON.stringify(result) : null],
+    }
   }
 
-  async finish({ keyHash }: KeyedRequest, result: ToolResult, tx?: Queryable): Promise<void> {
+  /** The statement that adds the result to a key that was taken without one. */
+  finish({ keyHash }: KeyedRequest, result: ToolResult): Statement {
     const sql = `UPDATE ${this.#table} SET result = $2 WHERE key_hash = $1 AND result IS NULL`
-    await (tx ?? this.#db).query(sql, [keyHash, JSON.stringify(result)])
+    return { sql, values: [keyHash, JSON.stringify(result)] }
   }
 
   async release({ keyHash }: KeyedRequest): Promise<void> {

@@ -1,116 +1,11 @@
+import type { Judgement } from './judgement.ts'
 import { groupBy } from '../catalog/group-by.ts'
 import type { Catalog } from '../catalog/model.ts'
 import { objectsOver, type RowChange } from '../changes/change.ts'
 import { decodeChange } from '../changes/decode.ts'
-import type { ApprovalRule } from '../contract/approval.ts'
 import type { Change, EnqueuedJob } from '../contract/data.ts'
-import { EngineError, ToolError } from '../contract/errors.ts'
 import type { JsonObject, MaybePromise } from '../contract/json.ts'
-import type { Mask, Policy, PolicyContext, ReviewContext } from '../contract/policy.ts'
-import type { RecordedVerdict } from '../contract/tool.ts'
-import { isObject } from '../util/json.ts'
-
-const VERDICT_KEYS = {
-  allow: ['allow', 'mask', 'reason'],
-  deny: ['allow', 'reason', 'errorCode', 'requireApproval'],
-  hold: [
-    'allow',
-    'requireApproval',
-    'approvalKey',
-    'reason',
-    'approverRoles',
-    'approverIds',
-    'runOnApproval',
-  ],
-}
-
-const isOptional = (value: unknown, type: string) => value === undefined || typeof value === type
-const isNames = (value: unknown) =>
-  value === undefined ||
-  (Array.isArray(value) && value.length > 0 && value.every((name) => typeof name === 'string'))
-
-/** A misspelt key would drop a mask or an approver list, so it makes the verdict malformed. */
-function kindOf(verdict: unknown): keyof typeof VERDICT_KEYS | undefined {
-  if (!isObject(verdict) || typeof verdict.allow !== 'boolean') return undefined
-  const kind = verdict.allow ? 'allow' : verdict.requireApproval === true ? 'hold' : 'deny'
-  for (const key in verdict)
-    if (verdict[key] !== undefined && !VERDICT_KEYS[kind].includes(key)) return undefined
-  const { mask, reason, errorCode, approvalKey, approverRoles, approverIds, runOnApproval } = verdict
-  const wellTyped =
-    (mask === undefined || isObject(mask)) &&
-    isOptional(reason, 'string') &&
-    isOptional(errorCode, 'string') &&
-    isOptional(approvalKey, 'string') &&
-    isOptional(runOnApproval, 'boolean') &&
-    isNames(approverRoles) &&
-    isNames(approverIds)
-  return wellTyped ? kind : undefined
-}
-
-export function ruleIdentity({ policy, label, approverRoles, approverIds }: ApprovalRule): string {
-  return JSON.stringify([policy, label, approverRoles, approverIds])
-}
-
-/** What all policies have said of one call: a denial wins, approval rules add up, and masks merge. */
-export class Judgement {
-  denial: EngineError | undefined
-  mask: Mask | undefined
-  /** A policy could not judge, so a mask may be missing. */
-  failed = false
-  /** A dry run shows its changes even when it is denied, so it needs every policy's mask. */
-  hearsAll = false
-  readonly rules: ApprovalRule[] = []
-  /** All but plain allows, each once. */
-  readonly verdicts: RecordedVerdict[] = []
-
-  add({ name: policy }: Policy, verdict: unknown): void {
-    const kind = kindOf(verdict)
-    if (!kind) return this.fail({ name: policy }, new Error('It returned a malformed verdict'))
-    const { mask, reason, errorCode, approvalKey, approverRoles, approverIds, runOnApproval } =
-      verdict as Omit<ApprovalRule, 'policy'> & { mask?: Mask; errorCode?: string; approvalKey?: string }
-    if (kind === 'allow') {
-      if (!mask || Object.keys(mask).length === 0) return
-      this.mask = { ...this.mask, ...mask }
-      return this.#record({ policy, verdict: 'mask' })
-    }
-    this.#record({ policy, verdict: kind, reason })
-    if (kind === 'deny') {
-      this.denial ??= new ToolError(reason ?? `The policy "${policy}" denies this call.`, {
-        code: errorCode ?? 'mcp.policy.denied',
-        hint: 'Do not send this call again as it is.',
-      })
-      return
-    }
-    const rule = { policy, label: approvalKey, reason, approverRoles, approverIds, runOnApproval }
-    const same = (other: ApprovalRule) =>
-      ruleIdentity(other) === ruleIdentity(rule) && other.reason === reason
-    if (!this.rules.some(same)) this.rules.push(rule)
-  }
-
-  /** Skipping a broken policy would permit what it was written to stop. */
-  fail({ name: policy }: Pick<Policy, 'name'>, cause: unknown): void {
-    const message = `The policy "${policy}" could not judge this call, so the call is denied.`
-    this.failed = true
-    this.#record({ policy, verdict: 'deny', reason: message })
-    this.denial ??= new EngineError('mcp.policy.denied', {
-      message,
-      hint: 'Check the arguments. If they are right, an operator must look at the log.',
-      cause,
-    })
-  }
-
-  get closed(): boolean {
-    return this.hearsAll ? this.failed : this.denial !== undefined
-  }
-
-  #record(verdict: RecordedVerdict): void {
-    if (
-      !this.verdicts.some((other) => other.policy === verdict.policy && other.verdict === verdict.verdict)
-    ) {
-      this.verdicts.push(verdict)
-    }
-  }
-}
+import type { Policy, PolicyContext, ReviewContext } from '../contract/policy.ts'
 
 /** One policy function, ready to be asked. */
 type Question = readonly [policy: Policy, ask: () => unknown]

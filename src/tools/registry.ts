@@ -1,3 +1,7 @@
+import { fromHandler } from './registered-tool.ts'
+import type { PolicySet } from '../policies/policy-set.ts'
+import type { DataRuntime } from '../data/transaction.ts'
+import type { RegisteredTool } from './registered-tool.ts'
 import type { KeyStore } from '../auth/key-store.ts'
 import type { Profile } from '../grants/view.ts'
 import { messageOf } from '../contract/errors.ts'
@@ -5,26 +9,11 @@ import type { Caller } from '../contract/identity.ts'
 import { hasAnyRole, hasScope } from '../util/identity.ts'
 import { checkTool, normalizeTool } from './definition/normalize-tool.ts'
 import { type Problem, throwIfProblems } from '../contract/problems.ts'
-import type { AnyToolDefinition, Tool, ToolContext } from '../contract/tool.ts'
+import type { AnyToolDefinition, Tool } from '../contract/tool.ts'
 import { withMaskableOutput } from './definition/tool-output.ts'
 import { usableViews } from '../grants/describe.ts'
-import type { Builtin } from './builtin/builtin.ts'
 import { BUILTINS } from './builtin/index.ts'
 import { KEY_TOOLS, keyTools } from './builtin/key-tools.ts'
-import type { Work } from '../call/context.ts'
-import type { Services } from '../call/services.ts'
-
-export interface Registered {
-  readonly tool: Tool
-  /** Where it was defined, for messages. */
-  readonly file?: string
-  readonly builtin?: Builtin
-  readonly scope?: string | undefined
-  /** Gives one of the engine's own handlers the attempt behind its `ctx`. */
-  readonly bind?: (ctx: ToolContext<unknown>, work: Work) => void
-  /** Its result is shown once, and never kept for a repeat. */
-  readonly secretResult?: boolean
-}
 
 export interface ToolSource {
   readonly file: string
@@ -34,27 +23,9 @@ export interface ToolSource {
 const KEY_TOOL_NAMES = Object.values(KEY_TOOLS)
 const RESERVED_PREFIX = /^(search|get|create|update|delete)_/
 
-function registerBuiltin(builtin: Builtin): Registered {
-  const { name, description, auth, properties, required, annotations, writes, scope } = builtin
-  const tool = normalizeTool({
-    name,
-    description,
-    auth,
-    pure: true,
-    inputSchema: { type: 'object', properties, ...(required && { required }) },
-    annotations: { readOnlyHint: !writes, openWorldHint: false, ...annotations },
-    handler() {
-      throw new Error(`${name} runs only through an engine's executor`)
-    },
-  })
-  return { tool, builtin, scope }
-}
-
 /** An engine's tools, and each caller's part of them. */
 export class Registry {
-  readonly #tools = new Map<string, Registered>(
-    BUILTINS.map((builtin) => [builtin.name, registerBuiltin(builtin)]),
-  )
+  readonly #tools = new Map<string, RegisteredTool>(BUILTINS.map((builtin) => [builtin.tool.name, builtin]))
   readonly #surfaces = new WeakMap<Profile, Map<string, readonly Tool[]>>()
   #checkComplete = () => {}
   #closed = false
@@ -79,17 +50,7 @@ export class Registry {
   }
 
   addKeyTools(keys: KeyStore['keys']): void {
-    const attempts = new WeakMap<object, Work>()
-    const managerOf = (ctx: ToolContext) => {
-      const work = attempts.get(ctx)
-      if (!work) throw new Error("The key tools run only through their engine's executor")
-      return { tx: work.tx, origin: work.call.origin }
-    }
-    for (const definition of keyTools(keys, managerOf)) {
-      const { name } = definition
-      const bind = (ctx: object, work: Work) => void attempts.set(ctx, work)
-      this.#tools.set(name, { tool: normalizeTool(definition), bind, secretResult: name === KEY_TOOLS.issue })
-    }
+    for (const registered of keyTools(keys)) this.#tools.set(registered.tool.name, registered)
   }
 
   /** Adds all of the tools, or reports why not and adds none. */
@@ -100,7 +61,7 @@ export class Registry {
       )
     }
     const known = problems.length
-    const added = new Map<string, Registered>()
+    const added = new Map<string, RegisteredTool>()
     for (const source of sources) {
       const registered = this.#check(source, problems)
       if (!registered) continue
@@ -122,13 +83,18 @@ export class Registry {
     this.#closed = true
   }
 
-  find(name: string): Registered | undefined {
+  find(name: string): RegisteredTool | undefined {
     this.close()
+    return this.peek(name)
+  }
+
+  /** For background work, which may start while a host is still adding its tools. */
+  peek(name: string): RegisteredTool | undefined {
     return this.#tools.get(name)
   }
 
   /** A definition that a host passes: the registered one, or one of its own under the same rules. */
-  adopt(definition: AnyToolDefinition): Registered | undefined {
+  adopt(definition: AnyToolDefinition): RegisteredTool | undefined {
     const own = this.find(definition?.name)
     if (own && (own.tool.definition === definition || own.tool === (definition as unknown))) return own
     const problems: Problem[] = []
@@ -137,7 +103,10 @@ export class Registry {
     return registered
   }
 
-  surface({ runtime, policies }: Services, caller: Caller): readonly Tool[] {
+  surface(
+    { runtime, policies }: { runtime: DataRuntime; policies: PolicySet },
+    caller: Caller,
+  ): readonly Tool[] {
     this.close()
     const { profile } = runtime.viewers(caller.subject)
     const { type } = caller.actor
@@ -148,13 +117,13 @@ export class Registry {
     let surface = surfaces.get(key)
     if (!surface) {
       const views = usableViews({ profile })
-      const shows = ({ tool, builtin, scope }: Registered) =>
+      const shows = ({ tool, listed, scope }: RegisteredTool) =>
         (type !== 'anonymous' || tool.auth === 'public') &&
         (tool.auth !== 'admin' || admin) &&
         (!tool.roles || hasAnyRole(caller.subject, tool.roles)) &&
         // An OAuth client can get a scope that it lacks, but only by calling a tool that needs it.
         (!scope || type === 'oauth' || hasScope(caller, scope)) &&
-        (builtin?.listed?.(views, policies.policies.length > 0) ?? true)
+        (listed?.(views, policies.policies.length > 0) ?? true)
       surface = [...this.#tools.values()]
         .filter(shows)
         .map(({ tool }) => (policies.covering(tool.name).length > 0 ? withMaskableOutput(tool) : tool))
@@ -163,15 +132,15 @@ export class Registry {
     return surface
   }
 
-  #check({ file, definition }: ToolSource, problems: Problem[]): Registered | undefined {
+  #check({ file, definition }: ToolSource, problems: Problem[]): RegisteredTool | undefined {
     try {
       const tool = normalizeTool(definition)
       checkTool(tool)
       const { name } = tool
       const own = this.#tools.get(name)
       const prefix = RESERVED_PREFIX.exec(name)?.[0]
-      const taken = KEY_TOOL_NAMES.includes(name) || (own?.builtin && name !== 'ping')
-      if (!prefix && !taken) return { tool, file, scope: tool.requiredScope }
+      const taken = KEY_TOOL_NAMES.includes(name) || (own && !own.file && name !== 'ping')
+      if (!prefix && !taken) return fromHandler(tool, file)
       const message = `The name "${name}" is reserved for the engine's own tools${prefix ? `, like all that start with "${prefix}"` : ''}.`
       problems.push({
         file,

@@ -39,3 +39,9 @@ export function parseJson(text: string): unknown {
     return undefined
   }
 }
+
+/** An object, or its JSON text, as the object. */
+export function asObject(raw: unknown): JsonObject | undefined {
+  const value = typeof raw === 'string' ? parseJson(raw) : raw
+  return isObject(value) ? value : undefined
+}

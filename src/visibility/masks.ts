@@ -1,8 +1,10 @@
+import { createRedactor } from './redactor.ts'
+import type { Redactor } from './redactor.ts'
+import { textsIn } from './redactor.ts'
 import { parse, stringify } from 'lossless-json'
 import type { Catalog } from '../catalog/model.ts'
 import type { Change } from '../contract/data.ts'
-import type { ErrorBody } from '../contract/errors.ts'
-import { isObject, parseJson } from '../util/json.ts'
+import { parseJson } from '../util/json.ts'
 import { replaceUnder } from './masked-keys.ts'
 import type { Mask } from '../contract/policy.ts'
 import type { ContentBlock, ToolResult } from '../contract/tool.ts'
@@ -43,34 +45,15 @@ export function maskResult(result: ToolResult, mask: Mask | undefined, readMaske
   }
 }
 
-function textsIn(value: unknown): string[] {
-  if (typeof value === 'string' || typeof value === 'number') return [String(value)]
-  return Array.isArray(value) || isObject(value) ? Object.values(value).flatMap(textsIn) : []
-}
-
-/** A value stays where it is part of an echo of what was sent: struck there, it would confirm a caller's guess. */
-function strike(words: string, value: string, sent: ReadonlySet<string>): string {
-  if (!value || !words.includes(value)) return words
-  const echoed = new Uint8Array(words.length)
-  for (const echo of sent) {
-    if (!echo.includes(value)) continue
-    for (let at = words.indexOf(echo); at >= 0; at = words.indexOf(echo, at + echo.length))
-      echoed.fill(1, at, at + echo.length)
-  }
-  return words.replaceAll(value, (_, at: number) => (echoed[at] ? value : '***'))
-}
-
-/** A refusal's words are free text, so the masked values that the call read are struck from them. */
-export function maskError(error: ErrorBody, values: readonly unknown[], args: unknown): ErrorBody {
-  if (values.length === 0) return error
-  const sent = new Set(
-    textsIn(args)
-      .flatMap((text) => [text, JSON.stringify(text).slice(1, -1)])
-      .flatMap((text) => [text, text.toLowerCase(), text.toUpperCase()].map((form) => form.trim())),
-  )
-  const texts = [...new Set(textsIn(values))].sort((a, b) => b.length - a.length)
-  const struck = (words: string) => texts.reduce((rest, text) => strike(rest, text, sent), words)
-  return { ...error, message: struck(error.message), ...(error.hint && { hint: struck(error.hint) }) }
+/**
+ * Strikes the masked `values` that a call read from the free text of its refusal. Whatever the caller `sent` stays
+ * where it is echoed: a gap there would confirm a guess.
+ */
+export function maskRedactor(values: readonly unknown[], sent: unknown): Redactor {
+  const echoes = (values.length > 0 ? textsIn(sent) : [])
+    .flatMap((text) => [text, JSON.stringify(text).slice(1, -1)])
+    .flatMap((text) => [text, text.toLowerCase(), text.toUpperCase()].map((form) => form.trim()))
+  return createRedactor(textsIn(values), '***', [...new Set(echoes)])
 }
 
 /** An id is its key's value under another name. */

@@ -1,11 +1,12 @@
+import { createRedactor } from './redactor.ts'
+import type { Redactor } from './redactor.ts'
+import { textsIn } from './redactor.ts'
 import type { Catalog } from '../catalog/model.ts'
 import type { RowChange } from '../changes/change.ts'
 import { omittedColumns } from '../changes/events.ts'
 import { isObject } from '../util/json.ts'
 
 const OMITTED = '[omitted]'
-/** A shorter value would be found by chance in most text. */
-const MIN_QUOTED_CHARS = 4
 
 /** What a call was sent, read and wrote. */
 interface Handled {
@@ -18,43 +19,17 @@ function isNamed(names: ReadonlySet<string>, key: string): boolean {
   return names.has(key.toLowerCase()) || names.has(key.slice(key.lastIndexOf('.') + 1).toLowerCase())
 }
 
-function replaced<T>(
-  value: T,
-  names: ReadonlySet<string>,
-  secrets: ReadonlySet<string>,
-  strike: (text: string) => string,
-): T {
+/** Replaces what stands under one of `names`, and any value that equals one of `secrets`. */
+function replaced<T>(value: T, names: ReadonlySet<string>, secrets: ReadonlySet<string>): T {
   const visit = (inner: unknown): unknown => {
     if (Array.isArray(inner)) return inner.map(visit)
-    if (!isObject(inner)) {
-      if (secrets.size > 0 && secrets.has(String(inner))) return OMITTED
-      return typeof inner === 'string' ? strike(inner) : inner
-    }
+    if (!isObject(inner)) return secrets.size > 0 && secrets.has(String(inner)) ? OMITTED : inner
     if (inner instanceof Date || ArrayBuffer.isView(inner)) return inner
     return Object.fromEntries(
       Object.entries(inner).map(([key, item]) => [key, isNamed(names, key) ? OMITTED : visit(item)]),
     )
   }
   return visit(value) as T
-}
-
-/** Strikes `secrets` from a text in one pass, since a call may have read thousands. */
-function striker(secrets: readonly string[]): (text: string) => string {
-  const byStart = new Map<string, string[]>()
-  for (const secret of [...new Set(secrets)].sort((a, b) => b.length - a.length)) {
-    const start = secret.slice(0, MIN_QUOTED_CHARS)
-    if (start.length === MIN_QUOTED_CHARS && !byStart.get(start)?.push(secret)) byStart.set(start, [secret])
-  }
-  return (text) => {
-    let [struck, from] = ['', 0]
-    for (let at = 0; at < text.length && byStart.size > 0; at++) {
-      const secret = byStart.get(text.slice(at, at + MIN_QUOTED_CHARS))?.find((it) => text.startsWith(it, at))
-      if (!secret) continue
-      if (at >= from) struck += text.slice(from, at) + OMITTED
-      from = Math.max(from, at + secret.length)
-    }
-    return struck + text.slice(from)
-  }
 }
 
 /** Keeps the values of fields marked `"audit": "omit"` out of the arguments and results that are stored. */
@@ -88,17 +63,18 @@ export class Omissions {
    */
   scrub<T>(value: T, changes: readonly RowChange[] = [], object?: unknown): T {
     const names = this.#byObject.get(object as string) ?? this.#all
-    return names.size === 0 ? value : replaced(value, names, this.#writtenBy(changes), (text) => text)
+    return names.size === 0 ? value : replaced(value, names, this.#writtenBy(changes))
   }
 
   /**
-   * For the words of a handler or a policy, which may also quote a value inside other text. Not for what is approved:
-   * a caller could then hide any part of it, by sending that part as such a field.
+   * For text that a handler or a policy worded, which may also quote a value in the middle of a sentence. Not for the
+   * arguments that an approver reads: a caller could hide any part of those, by also sending it as an omitted field.
    */
-  scrubWords<T>(value: T, { args, answers, changes }: Handled): T {
-    if (this.#all.size === 0 || value === undefined) return value
+  redactor({ args, answers, changes }: Handled): Redactor {
+    if (this.#all.size === 0) return (value) => value
     const written = this.#writtenBy(changes)
-    return replaced(value, this.#all, written, striker([...written, ...this.#valuesIn([args, answers])]))
+    const redact = createRedactor([...written, ...this.#valuesIn([args, answers])], OMITTED)
+    return (value) => (value === undefined ? value : replaced(redact(value), this.#all, written))
   }
 
   #writtenBy(changes: readonly RowChange[]): Set<string> {
@@ -111,12 +87,10 @@ export class Omissions {
     )
   }
 
-  #valuesIn(value: unknown, secret = false): string[] {
-    if (Array.isArray(value)) return value.flatMap((item) => this.#valuesIn(item, secret))
-    if (!isObject(value))
-      return secret && (typeof value === 'string' || typeof value === 'number') ? [String(value)] : []
+  #valuesIn(value: unknown): string[] {
+    if (!Array.isArray(value) && !isObject(value)) return []
     return Object.entries(value).flatMap(([key, item]) =>
-      this.#valuesIn(item, secret || isNamed(this.#all, key)),
+      isNamed(this.#all, key) ? textsIn(item) : this.#valuesIn(item),
     )
   }
 }

@@ -5,6 +5,8 @@ import { bodyOf } from '../support/engine.ts'
 import { rep, tool } from '../support/shop.ts'
 import { ARGS, HOLD, app, callOn, refunds, useShop } from './support.ts'
 
+const RENAME = { object: 'customer', id: 1, changes: { name: 'Eve' } }
+
 let verdict
 let script
 
@@ -96,4 +98,33 @@ test('an outside backend gives one execution too', async () => {
   await Promise.all(Array.from({ length: 10 }, () => callOn(engine, 'refund')))
   expect(await refunds()).toBe(1)
   expect(await app.sql('SELECT 1 FROM weavekit_approvals')).toEqual([])
+})
+
+test.each([
+  ['a retry that collects the result', (engine) => callOn(engine, 'update_record', RENAME), true],
+  [
+    'a decision',
+    (engine, key) => engine.tools.executor.approvals.approve(key, 'manager').catch(() => {}),
+    false,
+  ],
+])('%s cannot put back what a redaction has just erased', async (_, act, ranBefore) => {
+  verdict = () => ({ ...HOLD, runOnApproval: true })
+  const entries = new Map()
+  const stored = memoryBackend(entries)
+  let afterRead
+  async function get(key) {
+    const [entry, interruption] = [await stored.get(key), afterRead]
+    afterRead = undefined
+    await interruption?.()
+    return entry
+  }
+  const engine = await app.another({ tools: { approvals: { backend: { ...stored, get } } } })
+  const { approvalKey } = (await callOn(engine, 'update_record', RENAME)).error
+  if (ranBefore) await engine.tools.executor.approvals.approve(approvalKey, 'manager')
+  expect(JSON.stringify(entries.get(approvalKey))).toContain('ada@example.com')
+
+  afterRead = () => engine.audit.redact('customer', 1)
+  await act(engine, approvalKey)
+  expect(afterRead).toBeUndefined()
+  expect(JSON.stringify(entries.get(approvalKey))).not.toContain('ada@example.com')
 })

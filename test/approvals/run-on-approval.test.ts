@@ -25,6 +25,26 @@ describe('runOnApproval', () => {
     )
   })
 
+  test('a decision that commits is run, even if its own engine does not get to it', async () => {
+    const key = await held()
+    await app.sql('ALTER TABLE weavekit_outbox ADD CONSTRAINT unclaimable CHECK (attempts = 0)')
+    expect([(await queue().approve(key, 'manager')).status, await refunds()]).toEqual(['approved', 0])
+    await app.sql('ALTER TABLE weavekit_outbox DROP CONSTRAINT unclaimable')
+    const { status } = await call('check_approval', { approval_key: key, wait_ms: 60_000 })
+    expect([status, await refunds()]).toEqual(['executed', 1])
+  })
+
+  test('a stale run commits nothing, and asks again', async () => {
+    const key = await held()
+    await app.sql('UPDATE invoice SET total = 1 WHERE id = 1')
+    expect(await queue().approve(key, 'manager')).toMatchObject({
+      status: 'pending',
+      revision: 2,
+      staleFields: ['invoice.total'],
+    })
+    expect(await refunds()).toBe(0)
+  })
+
   test("the retry's id undoes what the decision ran, once", async () => {
     await queue().approve(await held(), 'manager')
     const { callId } = await app.engine.tools.executor.execute('refund', ARGS, {

@@ -98,6 +98,29 @@ describe('one transaction', () => {
     expect(await notes()).toEqual([null, null, null, null])
   })
 
+  test('a write that the handler does not await commits with its event, or not at all', async () => {
+    policy.review = () => new Promise((resolve) => setImmediate(resolve, { allow: true }))
+    const outcomes = new Set()
+    for (let turns = 0; turns < 12; turns++) {
+      let late: Promise<unknown>
+      script = async (ctx) => {
+        await note(ctx, 1, 'awaited')
+        late = (async () => {
+          for (let turn = 0; turn < turns; turn++) await new Promise(setImmediate)
+          await note(ctx, 2, `after ${turns}`)
+        })().catch(() => {})
+        return {}
+      }
+      const { callId } = await app.execute(admin, 'run')
+      await late!
+      const landed = (await notes())[1] === `after ${turns}`
+      const updates = (await eventsOf(callId)).filter(({ action }) => action === 'update')
+      expect(updates).toHaveLength(landed ? 2 : 1)
+      outcomes.add(landed)
+    }
+    expect(outcomes).toEqual(new Set([true, false]))
+  })
+
   test('a call that is already cancelled, or has half a character in it, writes nothing', async () => {
     const args = { object: 'invoice', id: 1, changes: { note: 'x' } }
     const cancelled = await app.call(admin, 'update_record', args, { signal: AbortSignal.abort() })

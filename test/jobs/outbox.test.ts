@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest'
 import { ensureSystemTables } from '../../src/db/system-tables.ts'
 import { deliverNotice, noticeOf } from '../../src/jobs/notify.ts'
+import { send } from '../../src/db/database.ts'
 import { createOutbox } from '../../src/jobs/outbox.ts'
 import { JOB_RULES } from '../../src/jobs/worker.ts'
 import { open, silentLog } from '../database/support.ts'
@@ -40,7 +41,8 @@ function start(jobs, rules = {}, notify?) {
   return outbox
 }
 
-const enqueue = (outbox, ...jobs) => db.transaction((tx) => outbox.enqueue(tx, origin, jobs))
+const store = (outbox, tx, jobs) => Promise.all(outbox.statements(origin, jobs).map((it) => send(tx, it)))
+const enqueue = (outbox, ...jobs) => db.transaction((tx) => store(outbox, tx, jobs))
 const stored = () => db.query('SELECT job, payload, run_at FROM weavekit_outbox')
 const drained = () => waitFor('the outbox to empty', async () => (await stored()).length === 0)
 const outcomes = () => events.map((event) => event.errorCode ?? 'done')
@@ -49,7 +51,7 @@ test('a job runs with its exact payload only if its call commits, and leaves an 
   const seen = []
   const outbox = start({ mail: (payload, { callId, attempt }) => seen.push({ payload, callId, attempt }) })
   const abandoned = db.begin()
-  await outbox.enqueue(abandoned, origin, [{ job: 'mail', payload: 'never' }])
+  await store(outbox, abandoned, [{ job: 'mail', payload: 'never' }])
   await abandoned.rollback()
   const payload = { text: 'a\0"\\\ud800😀', list: [1, null] }
   await enqueue(outbox, { job: 'mail', payload })

@@ -85,6 +85,42 @@ test('a refusal does not carry a masked value', async () => {
   expect(bodyOf(await app.execute(rep, 'run')).error.message).toBe('*** has opted out.')
 })
 
+describe('a masked digit', () => {
+  const afterReading = (then) => async (ctx) => then(ctx, await ctx.dataAccess.findOne('invoice', 1))
+  beforeEach(() => {
+    policy.decide = () => ({ allow: true, mask: { margin: '***' } })
+  })
+
+  test.each([0, 1, 2, 3, 4, 5, 6, 7, 8, 9])("leaves no gap in the engine's own text: %i", async (digit) => {
+    await app.sql('UPDATE invoice SET margin = $1', [String(digit)])
+    script = afterReading(() => Promise.reject(new Error('A bug')))
+    const result = await app.execute(admin, 'run_pure')
+    expect(bodyOf(result).error.hint).toContain(result.callId)
+  })
+
+  test('leaves no gap in an error of the engine that the handler passes on', async () => {
+    await app.sql('UPDATE invoice SET margin = 5')
+    script = afterReading(({ dataAccess }) => dataAccess.create('line', { invoice_id: 1, sku: 'too long' }))
+    const masked = await app.call(admin, 'run_pure')
+    policy = {}
+    expect(masked.error.message).toContain('5')
+    expect(masked).toEqual(await app.call(admin, 'run_pure'))
+  })
+
+  test("is struck from a handler's and a policy's words, where it stands alone", async () => {
+    script = afterReading((_ctx, { margin }) =>
+      Promise.reject(new ToolError(`Order 1734 has a margin of ${margin}.`)),
+    )
+    expect((await app.call(admin, 'run_pure')).error.message).toBe('Order 1734 has a margin of ***.')
+    script = afterReading(() => ({}))
+    policy.review = () => ({ allow: false, reason: 'A margin of 7 is too low.' })
+    expect((await app.call(admin, 'run_pure')).error.message).toBe('A margin of *** is too low.')
+    expect((await app.call(admin, 'run_pure', {}, { dryRun: true })).reason).toBe(
+      'A margin of *** is too low.',
+    )
+  })
+})
+
 describe('a mask', () => {
   beforeEach(() => {
     policy.decide = () => ({ allow: true, mask: { email: '***', profile: '***' } })

@@ -121,7 +121,7 @@ function Rule({
 
 /** Whatever about an entry's past should change a decision, or explains why none is needed. */
 function Standing({ entry }: { readonly entry: Approval }) {
-  const { status, stale, alreadyRan, decidedBy = '', decidedAt, decisionReason } = entry
+  const { status, stale, staleFields, alreadyRan, decidedBy = '', decidedAt, decisionReason } = entry
   const decided = (verb: string) => (
     <>
       {verb} by <Text>{decidedBy}</Text> {decidedAt && <Ago time={decidedAt} />}
@@ -184,7 +184,7 @@ function Standing({ entry }: { readonly entry: Approval }) {
       {stale && (
         <Notice tone="warn" title="The earlier preview went stale">
           The call would no longer have done what was approved, so nothing ran. Below is what it would do now
-          (revision {entry.revision}).
+          (revision {entry.revision}).{staleFields && ` These fields differ: ${staleFields.join(', ')}.`}
         </Notice>
       )}
       {alreadyRan && (

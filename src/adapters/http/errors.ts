@@ -58,17 +58,17 @@ const statusByCode: ReadonlyMap<string, number> = new Map(Object.entries(STATUS)
 export const JSON_TYPE = 'application/json; charset=utf-8'
 
 /** The HTTP status for an error code. A custom code from a policy or a tool is treated as a refusal. */
-export function statusOf(code: string): number {
+export function httpStatusOf(code: string): number {
   return statusByCode.get(code) ?? STATUS['tool.refused']
 }
 
-/** Sends `{ "error": … }` with the code's status. A 429 or 503 also gets a Retry-After header. */
+/** Sends `{ "error": … }` with the code's status. A 429 or 503 gets a Retry-After header, if a repeat is safe. */
 export function sendError(
   reply: FastifyReply,
   error: ErrorBody,
-  status = statusOf(error.code),
+  status = httpStatusOf(error.code),
 ): FastifyReply {
-  if (status === 429 || status === 503) {
+  if ((status === 429 || status === 503) && !error.outsideEffects) {
     reply.header('retry-after', Math.max(1, Math.ceil((error.retryAfterMs ?? 0) / 1000)))
   }
   return reply.code(status).type(JSON_TYPE).send(JSON.stringify({ error }))

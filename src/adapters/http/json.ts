@@ -10,7 +10,7 @@ const CLOSE_BRACE = 0x7d
 const BYTE_ORDER_MARK = 0xfeff
 
 /** Parses JSON from a caller. `what` is its name in error messages, such as "The body". */
-export function parseJson(text: string, maxDepth: number, what: string): unknown {
+export function parseRequestJson(text: string, maxDepth: number, what: string): unknown {
   if (nestsDeeper(text, maxDepth)) {
     throw new EngineError('limit.exceeded', {
       message: `${what} nests too deeply; the JSON depth limit is ${maxDepth} (limits.jsonDepth).`,
@@ -34,7 +34,7 @@ export function parseJsonBody(body: Buffer, maxDepth: number): unknown {
   if (body.length === 0) return undefined
   // Decoding would put U+FFFD in place of the bad bytes, and store that.
   if (!isUtf8(body)) throw new EngineError('request.invalid', { message: 'The body is not valid UTF-8.' })
-  return parseJson(body.toString(), maxDepth, 'The body')
+  return parseRequestJson(body.toString(), maxDepth, 'The body')
 }
 
 /** Checks the depth on the raw text, so that input which is too deep is never parsed. */

@@ -8,7 +8,7 @@ import type { Caller } from '../../contract/identity.ts'
 import type { JsonObject } from '../../contract/json.ts'
 import type { Log } from '../../contract/log.ts'
 import { isObject } from '../../util/json.ts'
-import { statusOf } from '../http/errors.ts'
+import { httpStatusOf } from '../http/errors.ts'
 import { createRunningCalls, HttpCall } from './http-call.ts'
 import { instructionsFor } from './instructions.ts'
 import { callReply, initializeReply, listReply, readFastRequest } from './fast-path.ts'
@@ -103,7 +103,7 @@ export function registerMcp(
         auth.challenge(request, request.headers.authorization ? error : undefined),
       )
     }
-    reply.code(statusOf(error.code)).send(refusalReply(request.body, error))
+    reply.code(httpStatusOf(error.code)).send(refusalReply(request.body, error))
   }
 
   app.route({ method: ['POST', 'GET', 'DELETE'], url: '/mcp', handler: serve, errorHandler })

@@ -1,8 +1,8 @@
-import { EngineError, invalidRequest } from '../../contract/errors.ts'
+import { type EngineError, invalidRequest } from '../../contract/errors.ts'
 import type { JsonObject, JsonSchema } from '../../contract/json.ts'
 import { isObject } from '../../util/json.ts'
 import { suggestName } from '../../util/suggest-name.ts'
-import { parseJson } from '../http/json.ts'
+import { parseRequestJson } from '../http/json.ts'
 
 /** One query parameter: how its text is read, and how OpenAPI describes it. */
 export interface Parameter<Value = unknown> {
@@ -65,7 +65,7 @@ export function json(description: string): Parameter {
   return {
     description,
     schema: { type: 'string', contentMediaType: 'application/json' },
-    read: (value, name, maxDepth) => parseJson(value, maxDepth, `The parameter "${name}"`),
+    read: (value, name, maxDepth) => parseRequestJson(value, maxDepth, `The parameter "${name}"`),
   }
 }
 

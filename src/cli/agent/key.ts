@@ -1,5 +1,5 @@
+import { CommandError } from '../command-error.ts'
 import type { Settings } from '../../contract/config.ts'
-import { CommandError } from '../command.ts'
 import type { Terminal } from '../output/terminal.ts'
 
 export const AGENT_KEY_ENV = 'WEAVE_AGENT_KEY'

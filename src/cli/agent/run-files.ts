@@ -1,10 +1,10 @@
+import { CommandError } from '../command-error.ts'
 import { mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import type { AgentState } from '../../agent/index.ts'
 import { stateFolder } from '../../config/project-files.ts'
 import { isObject, parseJson } from '../../util/json.ts'
 import { suggestName } from '../../util/suggest-name.ts'
-import { CommandError } from '../command.ts'
 
 /** A run of `weave agent` that can be resumed. */
 interface RunFile {

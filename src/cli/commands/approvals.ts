@@ -1,5 +1,7 @@
+import { JSON_OPTION } from '../command.ts'
+import { CommandError } from '../command-error.ts'
 import type { Approval, Approvals, ApprovalQuery } from '../../contract/approval.ts'
-import { CommandError, defineCommand, JSON_OPTION } from '../command.ts'
+import { defineCommand } from '../command.ts'
 import { operatorName } from '../operator.ts'
 import { escapeText, renderChanges, renderTable, safeJson } from '../output/render.ts'
 
@@ -148,6 +150,7 @@ function describeEntry(entry: Approval): string {
     ['Decided by', entry.decidedBy],
     ['Note', entry.decisionReason],
     ['Warning', entry.stale && 'An earlier revision was approved, but the data has changed since.'],
+    ['Differs in', entry.staleFields?.join(', ')],
     ['Warning', entry.alreadyRan && `An identical call already ran, last at ${entry.alreadyRan.at}.`],
     ...entry.warnings.map((warning) => ['Warning', warning] as const),
     ...entry.jobs.map(({ job, payload }) => ['Job', `${job} ${safeJson(payload)}`] as const),

@@ -1,9 +1,10 @@
+import { JSON_OPTION } from '../command.ts'
 import { prune } from '../../audit/prune.ts'
 import { checkpoint } from '../../audit/seal.ts'
 import { verify } from '../../audit/verify.ts'
 import type { Verification } from '../../contract/audit-api.ts'
 import { ensureSystemTables } from '../../db/system-tables.ts'
-import { defineCommand, JSON_OPTION } from '../command.ts'
+import { defineCommand } from '../command.ts'
 import { operatorName } from '../operator.ts'
 import { counted, progressOn, TIME_HELP, timeOf } from './audit-options.ts'
 

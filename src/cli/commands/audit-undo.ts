@@ -1,6 +1,7 @@
+import { JSON_OPTION } from '../command.ts'
 import { isEngineError } from '../../contract/errors.ts'
 import type { UndoConflict, UndoResult } from '../../contract/audit-api.ts'
-import { defineCommand, JSON_OPTION } from '../command.ts'
+import { defineCommand } from '../command.ts'
 import { operatorName } from '../operator.ts'
 import { renderChanges, renderTable } from '../output/render.ts'
 import { counted, TIME_HELP, timeOf } from './audit-options.ts'

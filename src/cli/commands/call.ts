@@ -1,9 +1,10 @@
-import { parseJson } from '../../adapters/http/json.ts'
+import { CommandError } from '../command-error.ts'
+import { parseRequestJson } from '../../adapters/http/json.ts'
 import type { Principal } from '../../contract/identity.ts'
 import type { ContentBlock } from '../../contract/tool.ts'
-import { parseJson as parseIfJson } from '../../util/json.ts'
+import { parseJson } from '../../util/json.ts'
 import { suggestName } from '../../util/suggest-name.ts'
-import { CommandError, defineCommand, type OpenEngine } from '../command.ts'
+import { defineCommand, type OpenEngine } from '../command.ts'
 import { operatorName } from '../operator.ts'
 import type { Terminal } from '../output/terminal.ts'
 
@@ -31,7 +32,11 @@ export const commands = [
     async run({ args, options, terminal, ...opened }) {
       const given = [args.json, options.args, options.file].filter((text) => text !== undefined)
       if (given.length > 1) throw new CommandError('Give the arguments in one way only.')
-      const input = parseJson(given[0] ?? '{}', opened.settings.limits.jsonDepth, 'The text of the arguments')
+      const input = parseRequestJson(
+        given[0] ?? '{}',
+        opened.settings.limits.jsonDepth,
+        'The text of the arguments',
+      )
       const result = await opened.engine.tools.executor.execute(args.tool, input, {
         subject: await findSubject(opened, options.as),
         actor: { key: operatorName(terminal), onBehalfOf: options.as },
@@ -65,7 +70,7 @@ export async function findSubject(
 
 function printBlock(terminal: Terminal, block: ContentBlock): void {
   if (block.type !== 'text') return terminal.json(block)
-  const value = parseIfJson(block.text)
+  const value = parseJson(block.text)
   // Pretty-print only if parsing loses nothing: JSON.parse rounds a number that is too long for a float.
   if (value !== undefined && JSON.stringify(value) === block.text) terminal.json(value)
   else terminal.print(block.text)

@@ -1,3 +1,4 @@
+import { JSON_OPTION } from '../command.ts'
 import { isAbsolute, relative } from 'node:path'
 import type { Finding } from '../../catalog/doctor/finding.ts'
 import { examineObjects } from '../../catalog/doctor/objects.ts'
@@ -8,7 +9,7 @@ import { unknownMatches } from '../../policies/policy-checks.ts'
 import { readSchema } from '../../engine/catalog-state.ts'
 import { loadProject, misspeltTools, type Project, unknownThrough } from '../../engine/project.ts'
 import { Registry } from '../../tools/registry.ts'
-import { defineCommand, JSON_OPTION } from '../command.ts'
+import { defineCommand } from '../command.ts'
 
 function describe({ level, file, place, message, fix }: Finding): string {
   return `${level}: ${file}${place ? ` (${place})` : ''}: ${message}\n  Fix: ${fix}`

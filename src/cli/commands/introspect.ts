@@ -1,5 +1,6 @@
+import { JSON_OPTION } from '../command.ts'
 import { type Introspection, introspect } from '../../catalog/introspect/introspect.ts'
-import { defineCommand, JSON_OPTION } from '../command.ts'
+import { defineCommand } from '../command.ts'
 import { escapeText } from '../output/render.ts'
 
 function report({ objects, skipped, tableless }: Introspection, dryRun: boolean): string[] {

@@ -1,7 +1,9 @@
+import { JSON_OPTION } from '../command.ts'
+import { CommandError } from '../command-error.ts'
 import type { ApiKey, ApiKeys } from '../../contract/api-keys.ts'
 import type { JsonObject } from '../../contract/json.ts'
 import { isObject, parseJson } from '../../util/json.ts'
-import { CommandError, defineCommand, JSON_OPTION } from '../command.ts'
+import { defineCommand } from '../command.ts'
 import { operatorName } from '../operator.ts'
 import { renderTable } from '../output/render.ts'
 

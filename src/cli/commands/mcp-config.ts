@@ -1,7 +1,9 @@
+import { JSON_OPTION } from '../command.ts'
+import { CommandError } from '../command-error.ts'
 import { fileURLToPath } from 'node:url'
 import type { Settings } from '../../contract/config.ts'
 import { AGENT_KEY_ENV, AGENT_KEY_OPTIONS, agentKey } from '../agent/key.ts'
-import { CommandError, defineCommand, JSON_OPTION } from '../command.ts'
+import { defineCommand } from '../command.ts'
 import { addressOf, baseUrlOf, LISTEN_OPTIONS } from '../serve/listen.ts'
 
 interface McpHost {

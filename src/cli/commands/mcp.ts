@@ -1,7 +1,8 @@
+import { CommandError } from '../command-error.ts'
 import { serveMcpStdio } from '../../adapters/mcp/stdio.ts'
 import { isEngineError } from '../../contract/errors.ts'
 import { AGENT_KEY_OPTIONS, agentKey } from '../agent/key.ts'
-import { CommandError, defineCommand } from '../command.ts'
+import { defineCommand } from '../command.ts'
 
 export const commands = [
   defineCommand({

@@ -1,6 +1,7 @@
+import { CommandError } from '../command-error.ts'
 import type { AddressInfo } from 'node:net'
 import { setFlagsFromString } from 'node:v8'
-import { CommandError, defineCommand } from '../command.ts'
+import { defineCommand } from '../command.ts'
 import { serveConnectionsFromParent } from '../serve/hand-off.ts'
 import {
   type Address,

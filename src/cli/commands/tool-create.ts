@@ -1,3 +1,4 @@
+import { CommandError } from '../command-error.ts'
 import { existsSync } from 'node:fs'
 import { join, relative, sep } from 'node:path'
 import { resolveSettings } from '../../config/settings.ts'
@@ -5,7 +6,7 @@ import type { Problem } from '../../contract/problems.ts'
 import { loadTools } from '../../tools/loader.ts'
 import { Registry } from '../../tools/registry.ts'
 import { BUILT } from '../build/build-record.ts'
-import { CommandError, defineCommand } from '../command.ts'
+import { defineCommand } from '../command.ts'
 import { loadProject } from '../project.ts'
 import { fromTemplate, writeFile } from '../build/write-files.ts'
 

@@ -1,10 +1,11 @@
+import { CommandError } from '../command-error.ts'
 import { existsSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { buildCatalog } from '../../catalog/catalog.ts'
 import { readObjectFiles } from '../../catalog/object-files.ts'
 import { declareTypes, TYPES_MARK } from '../../catalog/typescript.ts'
 import { type Problem, throwIfProblems } from '../../contract/problems.ts'
-import { CommandError, defineCommand } from '../command.ts'
+import { defineCommand } from '../command.ts'
 import { readGenerated, writeFile } from '../build/write-files.ts'
 
 export const commands = [

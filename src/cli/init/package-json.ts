@@ -1,9 +1,9 @@
+import { CommandError } from '../command-error.ts'
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { readUserFile } from '../../config/project-files.ts'
 import { messageOf } from '../../contract/errors.ts'
 import { fromTemplate, writeFile } from '../build/write-files.ts'
-import { CommandError } from '../command.ts'
 import { writeTarball } from './tarball.ts'
 
 type Section = Readonly<Record<string, string>>

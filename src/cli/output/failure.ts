@@ -1,8 +1,8 @@
+import { CommandError } from '../command-error.ts'
 import { sep } from 'node:path'
 import { CONFIG_SOURCE } from '../../config/settings.ts'
 import { isEngineError, messageOf } from '../../contract/errors.ts'
 import { StartupError } from '../../contract/problems.ts'
-import { CommandError } from '../command.ts'
 import { findConfigFile } from '../../config/project-files.ts'
 
 /** Formats an error for the terminal. Only an unexpected error shows its stack. */

@@ -1,7 +1,8 @@
+import { CommandError } from '../command-error.ts'
 import { once } from 'node:events'
 import { readFileSync } from 'node:fs'
 import { type ClientRequest, type IncomingMessage, request } from 'node:http'
-import { type Command, CommandError, type CommandInput } from '../command.ts'
+import type { Command, CommandInput } from '../command.ts'
 import {
   type ClientFrame,
   type ControlAddress,

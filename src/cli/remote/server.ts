@@ -1,3 +1,4 @@
+import { CommandError } from '../command-error.ts'
 import { randomBytes, timingSafeEqual } from 'node:crypto'
 import { once } from 'node:events'
 import { rmSync, writeFileSync } from 'node:fs'
@@ -6,7 +7,7 @@ import type { AddressInfo } from 'node:net'
 import { PassThrough, Writable } from 'node:stream'
 import { finished } from 'node:stream/promises'
 import { forgetProjectFiles } from '../../tools/import-file.ts'
-import { CommandError, type OpenEngine } from '../command.ts'
+import type { OpenEngine } from '../command.ts'
 import { groupOf, loadCommands } from '../command-list.ts'
 import {
   type ClientFrame,

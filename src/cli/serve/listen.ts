@@ -1,6 +1,6 @@
+import { CommandError } from '../command-error.ts'
 import type { Settings } from '../../contract/config.ts'
 import { isObject } from '../../util/json.ts'
-import { CommandError } from '../command.ts'
 import type { CliProject } from '../project.ts'
 import type { Terminal } from '../output/terminal.ts'
 

@@ -16,7 +16,7 @@ export interface DataRequest {
   readonly args: readonly unknown[]
 }
 
-export type Outcome =
+export type HookOutcome =
   | { readonly kind: 'done'; readonly value: Record<string, unknown> | null }
   | { readonly kind: 'refused'; readonly message: string; readonly hint?: string }
   | { readonly kind: 'requestFailed'; readonly id: number }
@@ -26,7 +26,7 @@ export type Outcome =
 export interface Report {
   readonly requests: readonly DataRequest[]
   readonly logs: readonly string[]
-  readonly outcome?: Outcome
+  readonly outcome?: HookOutcome
 }
 
 export const DATA_METHODS = ['find', 'findOne', 'aggregate', 'create', 'update', 'delete'] as const

@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto'
 import { isEngineError, messageOf } from '../../contract/errors.ts'
 import { isObject } from '../../util/json.ts'
-import type { DataRequest, Outcome, ReplyMessage, Report, StartMessage } from './guest.ts'
+import type { DataRequest, HookOutcome, ReplyMessage, Report, StartMessage } from './guest.ts'
 import type { HookSource, Sandbox } from './sandbox.ts'
 
 export interface Host {
@@ -9,7 +9,7 @@ export interface Host {
   log(line: string): void
 }
 
-export type Ending = Exclude<Outcome, { kind: 'requestFailed' }>
+export type Ending = Exclude<HookOutcome, { kind: 'requestFailed' }>
 
 /** Runs a hook's module to its end. Throws only what `serve` threw and the hook did not handle. */
 export async function runModule(
@@ -33,7 +33,7 @@ export async function runModule(
     }
   }
 
-  async function converse(): Promise<Outcome> {
+  async function converse(): Promise<HookOutcome> {
     const guest = await sandbox.openGuest()
     const seed = Array.from({ length: 4 }, () => randomInt(2 ** 32))
     const queue: DataRequest[] = []
@@ -64,7 +64,7 @@ export function toJson(value: unknown): string {
   )
 }
 
-function faultOf(error: unknown): Outcome {
+function faultOf(error: unknown): HookOutcome {
   // The library gives what the guest threw as the cause.
   const thrown = error instanceof Error && isObject(error.cause) ? error.cause : undefined
   if (typeof thrown?.stack !== 'string') return { kind: 'fault', message: messageOf(error) }

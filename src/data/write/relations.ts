@@ -8,7 +8,7 @@ import { SingleStatement } from '../../grants/statements.ts'
 import type { View } from '../../grants/view.ts'
 import { markerValue } from '../../grants/viewer.ts'
 import { shownSql } from '../read/reader.ts'
-import { CallTransaction } from '../transaction.ts'
+import type { CallTransaction } from '../transaction.ts'
 import type { Values } from './values.ts'
 
 /** Whether the subject can read the row that each of these values of a relation points at, and the field pointed at. */

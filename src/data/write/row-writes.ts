@@ -1,3 +1,4 @@
+import { pinnedKeys } from './pinned-keys.ts'
 import type { RowImage } from '../../audit/event.ts'
 import type { Grant } from '../../catalog/model.ts'
 import { type ChangeTarget, type RowWrite, targetName } from '../../changes/change.ts'
@@ -74,8 +75,14 @@ export async function insertRows(
   inputs: readonly RowInput[],
 ): Promise<WrittenRow[]> {
   tx.reserve(inputs.length)
-  const plan = (target.table.hasRules ? ruledInsertPlan : insertPlan)(target, shape)
-  const returned = await tx.run<Returned>(shape.view, ...plan(requestsOf(tx, inputs)))
+  const pinned = await pinnedKeys(tx, target.table, shape.columns, inputs.length)
+  const columns = [...shape.columns, ...pinned.keys()]
+  const requests = inputs.map(({ key, values = [] }, row) => ({
+    key,
+    values: [...values, ...Array.from(pinned.values(), (texts) => texts[row] ?? null)],
+  }))
+  const plan = (target.table.hasRules ? ruledInsertPlan : insertPlan)(target, { ...shape, columns })
+  const returned = await tx.run<Returned>(shape.view, ...plan(requestsOf(tx, requests)))
   if (returned.length !== inputs.length) throw miscounted(tx, target)
   const rows = await readWritten(tx, target, shape, returned)
   for (const [index, row] of rows.entries()) tx.changes.add(row, inputs[index]?.step)

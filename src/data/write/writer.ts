@@ -12,8 +12,8 @@ import { checkWritable, decodeValues, readValues, type Values } from './values.t
 /** Where a write happens: in a handler, or some levels deep in hooks. */
 export interface Writer {
   readonly tx: CallTransaction
-  /** The data access for a hook that this write sets off. Throws where hooks nest too deeply. */
-  hookAccess(): DataAccess
+  /** Lends a hook that this write sets off a data access, for as long as it runs. Throws where hooks nest too deeply. */
+  asHook<T>(run: (dataAccess: DataAccess) => T): Promise<Awaited<T>>
 }
 
 export function hasHook({ tx }: Writer, { name }: DataObject, hook: HookName): boolean {
@@ -43,9 +43,7 @@ export async function runHook(
     before: before ? decodeImage(target, before) : null,
     after: after ? decodeImage(target, after) : null,
   }
-  return tx.changes.attribute({ cause: 'hook' }, () =>
-    tx.runtime.hooks?.run(hook, input, writer.hookAccess()),
-  )
+  return writer.asHook((dataAccess) => tx.runtime.hooks?.run(hook, input, dataAccess))
 }
 
 /** The values as a `before` hook leaves them. It is the operator's code: field grants do not bind it. */

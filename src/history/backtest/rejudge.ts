@@ -1,3 +1,4 @@
+import { Judgement } from '../../policies/judgement.ts'
 import type { CallMeta } from '../../audit/event.ts'
 import type { StoredEvent } from '../../audit/stored-event.ts'
 import { type RowChange, targetNamed } from '../../changes/change.ts'
@@ -14,7 +15,7 @@ import { explainFailure } from '../../data/failures.ts'
 import { CallTransaction, type DataRuntime } from '../../data/transaction.ts'
 import type { Text } from '../../db/database.ts'
 import type { View } from '../../grants/view.ts'
-import { Judgement, type PolicySet, stepsOf } from '../../policies/policy-set.ts'
+import { type PolicySet, stepsOf } from '../../policies/policy-set.ts'
 import { isObject } from '../../util/json.ts'
 import type { PastTables } from './past-tables.ts'
 

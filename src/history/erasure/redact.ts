@@ -1,4 +1,4 @@
-import { evidenceOf } from '../../approvals/gate.ts'
+import { evidenceOf } from '../../approvals/entry.ts'
 import { changesOf } from '../../approvals/preview.ts'
 import { postgresApprovals } from '../../approvals/store.ts'
 import { IS_ROW_SQL } from '../../audit/classify.ts'
@@ -149,11 +149,15 @@ async function eraseEntry(backend: ApprovalsBackend, found: ApprovalRecord): Pro
     const { status, rules, evidence, result, decisionReason: _reason, ...facts } = entry
     const erased: ApprovalRecord = {
       ...facts,
+      // A backend compares only revision and status, so this is what makes a swap that read the old entry fail.
+      revision: entry.revision + 1,
       status: status === 'pending' || status === 'approved' ? 'expired' : status,
       args: {},
       rules: rules.map(({ reason: _quote, ...rule }) => rule),
       evidence: { ...evidence, preview: null, redacted: true },
-      ...(result && { result: { ...redactedResult(), isError: result.isError } }),
+      ...((result || evidence.resultFollows === true) && {
+        result: { ...redactedResult(), isError: result?.isError },
+      }),
     }
     if (await backend.swap(entry, erased)) return true
     entry = await backend.get(entry.approvalKey)

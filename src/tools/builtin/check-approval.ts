@@ -1,9 +1,10 @@
+import { statusOf } from '../../approvals/entry.ts'
+import { evidenceOf } from '../../approvals/entry.ts'
+import { unknownApproval } from '../../approvals/errors.ts'
+import { isApprovalKey } from '../../approvals/entry.ts'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { ApprovalRecord } from '../../contract/approval.ts'
 import type { ToolResult } from '../../contract/tool.ts'
-import { evidenceOf } from '../../approvals/gate.ts'
-import { isApprovalKey, unknownApproval } from '../../approvals/queue.ts'
-import { statusOf } from '../../approvals/store.ts'
 import { parseJson } from '../../util/json.ts'
 import { defineBuiltin } from './builtin.ts'
 
@@ -32,8 +33,8 @@ export const checkApproval = defineBuiltin<{ approval_key: string; wait_ms?: num
   ungoverned: true,
   listed: (_views, hasPolicies) => hasPolicies,
   async run({ approval_key: approvalKey, wait_ms: waitMs = 0 }, { call }) {
-    const { actor, subject } = call.caller
-    const endsAt = Date.now() + Math.min(waitMs, call.timeoutMs * 0.9)
+    const { actor, subject } = call.request.caller
+    const endsAt = Date.now() + Math.min(waitMs, call.deadline.timeoutMs * 0.9)
     for (;;) {
       const entry = isApprovalKey(approvalKey)
         ? await call.services.gate.backend().get(approvalKey)
@@ -55,7 +56,7 @@ export const checkApproval = defineBuiltin<{ approval_key: string; wait_ms?: num
           result: result && readable(result),
         }
       }
-      await sleep(Math.min(left, POLL_MS), undefined, { signal: call.signal })
+      await sleep(Math.min(left, POLL_MS), undefined, { signal: call.deadline.signal })
     }
   },
 })

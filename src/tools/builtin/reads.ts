@@ -6,8 +6,6 @@ import { findJson } from '../../data/read/find.ts'
 import { findOne } from '../../data/read/find-one.ts'
 import { readableView } from '../../data/read/reader.ts'
 import { notFound } from '../../data/record-id.ts'
-import { sharedGet } from '../../data/shared-statement.ts'
-import { callEvent } from '../../call/call-event.ts'
 import { defineBuiltin, ID, OBJECT } from './builtin.ts'
 
 const FILTER = {
@@ -75,10 +73,7 @@ export const getRecord = defineBuiltin<Pick<Query, 'fields' | 'include'> & { obj
   required: ['object', 'id'],
   scope: 'records:read',
   listed: readsAny,
-  shared({ object, id, fields, include }, { call, tx }) {
-    if (include !== undefined || call.services.policies.reviews(call.name)) return undefined
-    return sharedGet(tx, object, id, fields, (objectId) => callEvent(call, { objectId }))
-  },
+  singleRow: (args) => (args.include === undefined ? args : undefined),
   async run({ object, id, ...options }, { access, tx }) {
     const row = await findOne(access.reader(), object, id, options)
     if (!row) throw notFound(readableView(tx.viewer, object).object)

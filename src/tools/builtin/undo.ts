@@ -1,5 +1,4 @@
-import { changesForCaller } from '../../call/dry-run.ts'
-import { defineBuiltin, WRITE_OPTIONS } from './builtin.ts'
+import { defineBuiltin } from './builtin.ts'
 
 interface UndoArgs {
   readonly call_id?: string
@@ -21,10 +20,8 @@ export const undoChanges = defineBuiltin<UndoArgs>({
     from: { type: 'string', description: 'An ISO 8601 time.' },
     to: { type: 'string', description: 'An ISO 8601 time.' },
     force: { type: 'boolean', description: 'Undo even calls that enqueued a job, whose effects remain.' },
-    ...WRITE_OPTIONS,
   },
   scope: 'records:write',
-  writes: true,
   listed: (views) =>
     views.some(({ grants }) =>
       grants.some(
@@ -36,7 +33,6 @@ export const undoChanges = defineBuiltin<UndoArgs>({
     const { warnings } = await work.access.write(() =>
       undoCalls(work.tx, { callId, runId, ...rest }, work.call.origin.callId),
     )
-    work.warnings = warnings
-    return changesForCaller(work)
+    return work.shownChanges(warnings)
   },
 })

@@ -1,11 +1,11 @@
+import type { Settings } from '../../contract/config.ts'
+import type { JsonObject } from '../../contract/json.ts'
 import { type View, writersOf } from '../../grants/view.ts'
 import type { Operation, RecordId, Row } from '../../contract/data.ts'
 import { EngineError } from '../../contract/errors.ts'
 import { type BatchOperation, runBatch } from '../../data/write/batch.ts'
-import { sharedUpdate } from '../../data/shared-statement.ts'
 import { maskId } from '../../visibility/masks.ts'
-import { callEvent } from '../../call/call-event.ts'
-import { defineBuiltin, ID, OBJECT, WRITE_OPTIONS } from './builtin.ts'
+import { defineBuiltin, ID, OBJECT } from './builtin.ts'
 
 const DATA = { type: 'object', description: 'The fields of the new record.' }
 const CHANGES = { type: 'object', description: 'The fields to change, with their new values.' }
@@ -18,10 +18,9 @@ export const createRecord = defineBuiltin<{ object: string; data: Row }>({
   name: 'create_record',
   description: 'Create a record, and get it back as it was stored.',
   annotations: { destructiveHint: false },
-  properties: { object: OBJECT, data: DATA, ...WRITE_OPTIONS },
+  properties: { object: OBJECT, data: DATA },
   required: ['object', 'data'],
   scope: 'records:write',
-  writes: true,
   objectsOf: ({ object }) => [object],
   listed: may('create_record', ['create']),
   run: ({ object, data }, { access }) => access.dataAccess().create(object, data),
@@ -31,21 +30,12 @@ export const updateRecord = defineBuiltin<{ object: string; id: RecordId; change
   name: 'update_record',
   description: 'Change fields of one record, and get it back as it was stored.',
   annotations: { idempotentHint: true },
-  properties: { object: OBJECT, id: ID, changes: CHANGES, if_match: IF_MATCH, ...WRITE_OPTIONS },
+  properties: { object: OBJECT, id: ID, changes: CHANGES, if_match: IF_MATCH },
   required: ['object', 'id', 'changes'],
   scope: 'records:write',
-  writes: true,
   objectsOf: ({ object }) => [object],
   listed: may('update_record', ['update']),
-  shared({ object, id, changes, if_match: ifMatch }, { call, tx, access }) {
-    const { policies, gate } = call.services
-    const governed = policies.policies.length > 0
-    const reviewed = policies.reviews(call.name, { object, operation: 'update' })
-    if (ifMatch || reviewed || (governed && !gate.transactional) || !access.holds('records:read'))
-      return undefined
-    const approvalKey = governed ? call.approvalKey : null
-    return sharedUpdate(tx, object, id, changes, approvalKey, (objectId) => callEvent(call, { objectId }))
-  },
+  singleRow: (args) => (args.if_match ? undefined : args),
   run: ({ object, id, changes, if_match: ifMatch }, { access }) =>
     access.dataAccess().update(object, id, changes, { ifMatch }),
 })
@@ -53,10 +43,9 @@ export const updateRecord = defineBuiltin<{ object: string; id: RecordId; change
 export const deleteRecord = defineBuiltin<{ object: string; id: RecordId }>({
   name: 'delete_record',
   description: 'Delete one record. Rows that depend on it may go too: dry_run shows them.',
-  properties: { object: OBJECT, id: ID, ...WRITE_OPTIONS },
+  properties: { object: OBJECT, id: ID },
   required: ['object', 'id'],
   scope: 'records:write',
-  writes: true,
   objectsOf: ({ object }) => [object],
   listed: may('delete_record', ['delete']),
   run: ({ object, id }, { access }) => access.dataAccess().delete(object, id),
@@ -76,6 +65,14 @@ function checkOperation(operation: BatchOperation, index: number): void {
   throw new EngineError('tool.invalidArguments', {
     message: `Operation ${index} (counting from 0) has the wrong keys for "${operation.op}".`,
     hint: `It takes ${allowed.join(', ')}.`,
+  })
+}
+
+function checkSize(raw: JsonObject | undefined, { batchOperations }: Settings['limits']): void {
+  if (!Array.isArray(raw?.operations) || raw.operations.length <= batchOperations) return
+  throw new EngineError('limit.exceeded', {
+    message: `A batch holds at most ${batchOperations} operations (limits.batchOperations).`,
+    hint: 'Split it into several calls.',
   })
 }
 
@@ -99,23 +96,14 @@ export const batchRecords = defineBuiltin<{ operations: BatchOperation[] }>({
         required: ['op', 'object'],
       },
     },
-    ...WRITE_OPTIONS,
   },
   required: ['operations'],
   scope: 'records:write',
-  writes: true,
   objectsOf: ({ operations }) => operations.map(({ object }) => object),
   listed: may('batch_records', ['create', 'update', 'delete']),
-  checkSize({ services }, raw) {
-    const max = services.runtime.settings.limits.batchOperations
-    if (!Array.isArray(raw?.operations) || raw.operations.length <= max) return
-    throw new EngineError('limit.exceeded', {
-      message: `A batch holds at most ${max} operations (limits.batchOperations).`,
-      hint: 'Split it into several calls.',
-    })
-  },
+  checkSize,
   async run({ operations }, work) {
-    this.checkSize?.(work.call, { operations })
+    checkSize({ operations }, work.tx.runtime.settings.limits)
     for (const [index, operation] of operations.entries()) checkOperation(operation, index)
     const ids = await work.access.write(() => runBatch(work.access, operations))
     const count = (op: Operation) => operations.filter((operation) => operation.op === op).length
@@ -124,7 +112,7 @@ export const batchRecords = defineBuiltin<{ operations: BatchOperation[] }>({
       updated: count('update'),
       deleted: count('delete'),
       ids: operations.map(({ object }, index) =>
-        maskId(work.tx.runtime.catalog, object, ids[index], work.call.mask),
+        maskId(work.tx.runtime.catalog, object, ids[index], work.tx.mask),
       ),
     }
   },

@@ -1,5 +1,5 @@
+import type { RunStore } from '../../../contract/agent-run.ts'
 import { EngineError } from '../../../contract/errors.ts'
-import type { RunStore } from '../../../engine/agent-runs.ts'
 import { oneOf, PAGING, text } from '../parameters.ts'
 import { answer, type Route, route } from '../route.ts'
 
