@@ -5,6 +5,7 @@ import { syncBuiltinESMExports } from 'node:module'
 import { join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest'
 import { createEmbeddedDatabase, onPostgres } from '../support/database.ts'
+import { NODE_FLAGS } from '../support/node-flags.ts'
 import { codeOf, open } from './support.ts'
 
 const HOLDER = `
@@ -25,7 +26,7 @@ describe.skipIf(onPostgres)('the embedded database', () => {
   test('admits one process, and opens again with its commits after kill -9', async () => {
     const holder = spawn(
       process.execPath,
-      ['--import', 'tsx', '--input-type=module', '-e', HOLDER, database.url],
+      [...NODE_FLAGS, '--import', 'tsx', '--input-type=module', '-e', HOLDER, database.url],
       {
         stdio: ['ignore', 'pipe', 'inherit'],
       },

@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readdirSync, rmSync, symlinkSync } from 'node:fs
 import { join } from 'node:path'
 import { beforeAll, describe, expect, test } from 'vitest'
 import { repository } from '../support/cli.ts'
+import { NODE_FLAGS } from '../support/node-flags.ts'
 import { newProject } from './support.ts'
 
 let project: Awaited<ReturnType<typeof newProject>>
@@ -135,7 +136,10 @@ describe('authoring', () => {
         env: { ...process.env, NO_COLOR: '1' },
       })
     expect(exec('tsc')).toMatchObject({ status: 0, stdout: '' })
-    expect(exec('vitest', 'run')).toMatchObject({ status: 0, stdout: expect.stringContaining('5 passed') })
+    expect(exec('vitest', 'run', ...NODE_FLAGS.map((flag) => `--execArgv=${flag}`))).toMatchObject({
+      status: 0,
+      stdout: expect.stringContaining('5 passed'),
+    })
   })
 
   test.each(['complete_task', 'Bad-Name', '../outside', 'delete_all', 'list_objects'])(

@@ -5,6 +5,7 @@ import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { afterAll, expect, test } from 'vitest'
 import { createTestDatabase, onPostgres } from '../support/database.ts'
+import { NODE_FLAGS } from '../support/node-flags.ts'
 import { shop, tasks } from './shop.ts'
 
 const script = fileURLToPath(new URL('../../examples/retail/replay.mjs', import.meta.url))
@@ -24,7 +25,11 @@ function replay(list) {
   const file = join(folder, 'tasks.jsonl')
   writeFileSync(file, list.map((task) => `${JSON.stringify(task)}\r\n`).join(''))
   const env = { ...process.env, DATABASE_URL: database?.url ?? '' }
-  return spawnSync(process.execPath, [script, folder, file], { env, encoding: 'utf8', timeout: 100_000 })
+  return spawnSync(process.execPath, [...NODE_FLAGS, script, folder, file], {
+    env,
+    encoding: 'utf8',
+    timeout: 100_000,
+  })
 }
 
 test('every tool keeps its rules, and every run is undone', () => {

@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { afterAll, vi } from 'vitest'
+import { NODE_FLAGS } from './node-flags.ts'
 
 export const repository = fileURLToPath(new URL('../..', import.meta.url))
 
@@ -37,7 +38,7 @@ export function createProject(files: Record<string, unknown> = {}): string {
 
 /** Starts the built command. It is stopped after the test file at the latest. */
 export function startWeave(args: string[], { cwd, env }: Options) {
-  const child = spawn(process.execPath, [join(repository, 'dist/cli/main.js'), ...args], {
+  const child = spawn(process.execPath, [...NODE_FLAGS, join(repository, 'dist/cli/main.js'), ...args], {
     cwd,
     env: { ...process.env, DATABASE_URL: undefined, ...env },
   })
