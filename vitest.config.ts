@@ -16,6 +16,9 @@ export default defineConfig({
     testTimeout: 120_000,
     hookTimeout: 120_000,
     maxWorkers: 2,
+    // Each worker loads the engine and compiles the embedded database once, for all of its files.
+    isolate: false,
+    setupFiles: ['test/support/each-file.ts'],
     execArgv: NODE_FLAGS,
   },
 })

@@ -24,7 +24,10 @@ beforeAll(async () => {
   await app.call(rep, 'refund', { invoice_id: 1, amount: 5 })
   await app.call(rep, 'no_such_tool')
 })
-afterAll(() => app.close())
+afterAll(async () => {
+  await app.close()
+  trace.disable()
+})
 
 test('a call has a span, with one for each stage', () => {
   const spans = exporter.getFinishedSpans()

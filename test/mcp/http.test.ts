@@ -1,11 +1,12 @@
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest'
 import { z } from 'zod'
-import { initializeReply, readFastRequest } from '../../src/adapters/mcp/fast-path.ts'
+import * as fastPath from '../../src/adapters/mcp/fast-path.ts'
 import { onPostgres } from '../support/database.ts'
 import { bodyOf } from '../support/engine.ts'
 import { bearer, connectMcp, MODERN, postMcp, serveEngine, VERSIONS } from '../support/mcp.ts'
 
-vi.mock('../../src/adapters/mcp/fast-path.ts', { spy: true })
+const readFastRequest = vi.spyOn(fastPath, 'readFastRequest')
+const initializeReply = vi.spyOn(fastPath, 'initializeReply')
 
 const none = z.object({})
 const blocks = [
@@ -122,8 +123,8 @@ describe.each(VERSIONS)('%s', (version) => {
       body: JSON.parse(JSON.stringify(body).replace(/[\da-f-]{36}/g, 'id')),
     })
     const byFastPath = await post(method, params, { id: 'a"b' })
-    expect(vi.mocked(readFastRequest).mock.results.at(-1).value).toBeDefined()
-    vi.mocked(readFastRequest).mockReturnValueOnce(undefined)
+    expect(readFastRequest.mock.results.at(-1).value).toBeDefined()
+    readFastRequest.mockReturnValueOnce(undefined)
     expect(comparable(byFastPath)).toEqual(comparable(await post(method, params, { id: 'a"b' })))
     expect(byFastPath.body).toMatchObject({ id: 'a"b', result: {} })
   })
@@ -284,7 +285,7 @@ test.each(['2025-06-18', '2025-11-25'])(
     }
     const byFastPath = await postMcp(server.url, 'initialize', params, { headers })
     expect(initializeReply).toHaveLastReturnedWith(byFastPath.text)
-    vi.mocked(initializeReply).mockReturnValueOnce(undefined)
+    initializeReply.mockReturnValueOnce(undefined)
     expect(byFastPath.body).toEqual((await postMcp(server.url, 'initialize', params, { headers })).body)
     expect(byFastPath.headers.has('mcp-session-id')).toBe(false)
   },

@@ -1,12 +1,10 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { parse } from 'dotenv'
-import { afterAll, expect } from 'vitest'
+import { expect } from 'vitest'
+import { afterFile } from '../support/cleanup.ts'
 import { createProject, startWeave, weave, writeFiles } from '../support/cli.ts'
-import { createTestDatabase, type TestDatabase } from '../support/database.ts'
-
-const databases: TestDatabase[] = []
-afterAll(() => Promise.all(databases.map((database) => database.drop())))
+import { createTestDatabase } from '../support/database.ts'
 
 /** A project from `weave init`, with further files. Its tables are on the test database unless that is declined. */
 export async function newProject(files: Record<string, unknown> = {}, { database = true } = {}) {
@@ -15,8 +13,9 @@ export async function newProject(files: Record<string, unknown> = {}, { database
   writeFiles(cwd, files)
   const env: Record<string, string> = {}
   if (database) {
-    databases.push(await createTestDatabase())
-    env.DATABASE_URL = databases.at(-1)!.url
+    const created = await createTestDatabase()
+    afterFile(() => created.drop())
+    env.DATABASE_URL = created.url
     expect(await weave(['migrate'], { cwd, env })).toMatchObject({ code: 0 })
   }
   const read = (path: string) => readFileSync(join(cwd, path), 'utf8')

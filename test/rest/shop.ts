@@ -1,7 +1,7 @@
+import { vi } from 'vitest'
 import { startEngine } from '../support/engine.ts'
 
 export const ADMIN_TOKEN = 'the-admin-token'
-process.env.MCP_ADMIN_TOKEN = ADMIN_TOKEN
 
 const everything = { read: 'all', create: true, update: true, delete: true }
 const alice = { id: 'alice', roles: ['support'] }
@@ -76,6 +76,7 @@ const policies = [
 
 /** A small engine, and a way to send it requests as one of its keys: `admin`, `root`, `agent`, `bob`, `foreign`. */
 export async function startShop(config = {}) {
+  vi.stubEnv('MCP_ADMIN_TOKEN', ADMIN_TOKEN)
   const source = {
     'sk-admin': { id: 'maria', roles: ['admin'] },
     'sk-root': { id: 'root', roles: [], scopes: ['admin'] },

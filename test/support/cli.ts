@@ -4,7 +4,8 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'nod
 import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { afterAll, vi } from 'vitest'
+import { vi } from 'vitest'
+import { afterFile } from './cleanup.ts'
 import { NODE_FLAGS } from './node-flags.ts'
 
 export const repository = fileURLToPath(new URL('../..', import.meta.url))
@@ -14,11 +15,6 @@ interface Options {
   env?: Record<string, string | undefined>
   input?: string
 }
-
-const cleanups: (() => unknown)[] = []
-afterAll(async () => {
-  for (const cleanup of cleanups.splice(0).reverse()) await cleanup()
-})
 
 /** Writes files under a folder. A value that is no string is written as JSON. */
 export function writeFiles(root: string, files: Record<string, unknown>): void {
@@ -31,7 +27,7 @@ export function writeFiles(root: string, files: Record<string, unknown>): void {
 /** A temporary folder with these files, removed after the test file. */
 export function createProject(files: Record<string, unknown> = {}): string {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'weave-')))
-  cleanups.push(() => rmSync(root, { recursive: true, force: true }))
+  afterFile(() => rmSync(root, { recursive: true, force: true }))
   writeFiles(root, files)
   return root
 }
@@ -48,7 +44,7 @@ export function startWeave(args: string[], { cwd, env }: Options) {
   child.stdin.on('error', () => {})
   const ended = once(child, 'close').then(([code]) => ({ code: code as number | null, ...output }))
   const stop = (signal: NodeJS.Signals = 'SIGTERM') => (child.kill(signal), ended)
-  cleanups.push(stop)
+  afterFile(stop)
 
   /** Waits for output that matches, on either stream. */
   async function waitFor(pattern: RegExp): Promise<RegExpExecArray> {
