@@ -1,13 +1,13 @@
 # Serves the toolweave project in the build context: copy this file, and .dockerignore, into your own.
 # It has not been run: no Docker engine was at hand.
-FROM node:22-slim AS build
+FROM node:26-slim AS build
 WORKDIR /app
 COPY package*.json *.tgz ./
 RUN npm ci
 COPY . .
 RUN npx weave build && npm prune --omit=dev
 
-FROM node:22-slim
+FROM node:26-slim
 ENV NODE_ENV=production
 WORKDIR /app
 COPY --from=build /app .

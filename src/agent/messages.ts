@@ -1,14 +1,14 @@
 import type {
-  LanguageModelV3Message,
-  LanguageModelV3ToolCallPart,
-  LanguageModelV3ToolResultPart,
-  SharedV3ProviderOptions,
+  LanguageModelV4Message,
+  LanguageModelV4ToolCallPart,
+  LanguageModelV4ToolResultPart,
+  SharedV4ProviderOptions,
 } from '@ai-sdk/provider'
 import type { GraphNode, ProviderMetadata, StepData } from '../contract/agent-graph.ts'
 import { argumentsOf, textOfContent } from './content.ts'
 import type { Exchange, Turn } from './transcript.ts'
 
-export type Message = LanguageModelV3Message
+export type Message = LanguageModelV4Message
 
 type AssistantPart = Extract<Message, { role: 'assistant' }>['content'][number]
 
@@ -45,7 +45,7 @@ function assistantParts(step: StepData, exchanges: readonly Exchange[], maxChars
   })
 }
 
-function callPart({ call }: Exchange, maxChars: number): LanguageModelV3ToolCallPart {
+function callPart({ call }: Exchange, maxChars: number): LanguageModelV4ToolCallPart {
   const input =
     call.input.length > maxChars
       ? { shortened: shorten(call.input, maxChars) }
@@ -59,7 +59,7 @@ function callPart({ call }: Exchange, maxChars: number): LanguageModelV3ToolCall
   }
 }
 
-function resultPart({ call, result, superseded }: Exchange, maxChars: number): LanguageModelV3ToolResultPart {
+function resultPart({ call, result, superseded }: Exchange, maxChars: number): LanguageModelV4ToolResultPart {
   const text =
     superseded === undefined
       ? textOfContent(result?.content ?? [])
@@ -75,8 +75,8 @@ function resultPart({ call, result, superseded }: Exchange, maxChars: number): L
   }
 }
 
-function carry(metadata: ProviderMetadata | undefined): { providerOptions?: SharedV3ProviderOptions } {
-  return metadata ? { providerOptions: metadata as SharedV3ProviderOptions } : {}
+function carry(metadata: ProviderMetadata | undefined): { providerOptions?: SharedV4ProviderOptions } {
+  return metadata ? { providerOptions: metadata as SharedV4ProviderOptions } : {}
 }
 
 /** Keeps the end too, where a log has its error and a page its cursor. */

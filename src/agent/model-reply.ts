@@ -1,17 +1,17 @@
 import type {
   LanguageModelV2Usage,
-  LanguageModelV3Content,
-  LanguageModelV3FinishReason,
-  LanguageModelV3StreamPart,
-  LanguageModelV3Usage,
+  LanguageModelV4Content,
+  LanguageModelV4FinishReason,
+  LanguageModelV4StreamPart,
+  LanguageModelV4Usage,
 } from '@ai-sdk/provider'
 import type { CallData, StepPart, Usage } from '../contract/agent-graph.ts'
 
 /** What `doGenerate` gives. Specification v2 has a bare finish reason and flat usage. */
 export interface Generated {
-  readonly content: readonly LanguageModelV3Content[]
-  readonly finishReason?: LanguageModelV3FinishReason | string | undefined
-  readonly usage?: LanguageModelV3Usage | LanguageModelV2Usage | undefined
+  readonly content: readonly LanguageModelV4Content[]
+  readonly finishReason?: LanguageModelV4FinishReason | string | undefined
+  readonly usage?: LanguageModelV4Usage | LanguageModelV2Usage | undefined
 }
 
 export interface Reply {
@@ -26,7 +26,7 @@ export interface Delta {
   readonly text: string
 }
 
-type TextContent = Extract<LanguageModelV3Content, { type: 'text' | 'reasoning' }>
+type TextContent = Extract<LanguageModelV4Content, { type: 'text' | 'reasoning' }>
 
 export function toReply({ content, finishReason = 'stop', usage }: Generated): Reply {
   const parts: StepPart[] = []
@@ -64,10 +64,10 @@ function toUsage(usage: Generated['usage'] = { inputTokens: 0, outputTokens: 0, 
 
 /** Collects a stream into the result that `doGenerate` would return, and forwards each text delta as it arrives. */
 export async function collectStream(
-  stream: ReadableStream<LanguageModelV3StreamPart>,
+  stream: ReadableStream<LanguageModelV4StreamPart>,
   onDelta: (delta: Delta) => void,
 ): Promise<Generated> {
-  const content: LanguageModelV3Content[] = []
+  const content: LanguageModelV4Content[] = []
   const blocks = new Map<string, TextContent>()
   let finish: Omit<Generated, 'content'> | undefined
 
@@ -108,8 +108,11 @@ function isCutOff({ finishReason, usage }: Omit<Generated, 'content'>): boolean 
   return hasNoReason && toUsage(usage).outputTokens === 0
 }
 
-type TextStreamPart = Extract<LanguageModelV3StreamPart, { type: `${TextContent['type']}-${string}` }>
+type TextStreamPart = Extract<
+  LanguageModelV4StreamPart,
+  { type: `${TextContent['type']}-${'start' | 'delta' | 'end'}` }
+>
 
-function isTextStreamPart(part: LanguageModelV3StreamPart): part is TextStreamPart {
+function isTextStreamPart(part: LanguageModelV4StreamPart): part is TextStreamPart {
   return /^(?:text|reasoning)-(?:start|delta|end)$/.test(part.type)
 }

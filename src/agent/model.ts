@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type {
-  LanguageModelV3,
-  LanguageModelV3CallOptions,
-  LanguageModelV3FunctionTool,
+  LanguageModelV4,
+  LanguageModelV4CallOptions,
+  LanguageModelV4FunctionTool,
 } from '@ai-sdk/provider'
 import { messageOf } from '../contract/errors.ts'
 import { isObject } from '../util/json.ts'
@@ -23,12 +23,12 @@ export type AgentModel =
     }
 
 /** Passed to the provider with every step. */
-export type ModelSettings = Omit<LanguageModelV3CallOptions, 'prompt' | 'tools' | 'abortSignal'>
+export type ModelSettings = Omit<LanguageModelV4CallOptions, 'prompt' | 'tools' | 'abortSignal'>
 
 export interface ModelRequest {
   readonly model: AgentModel
   readonly instructions: string
-  readonly tools: readonly LanguageModelV3FunctionTool[]
+  readonly tools: readonly LanguageModelV4FunctionTool[]
   readonly messages: readonly Message[]
   readonly modelSettings: ModelSettings
   readonly maxRetries: number
@@ -81,7 +81,7 @@ async function askOnce(request: ModelRequest, passOn: (delta: Delta) => void): P
   const { instructions, tools, messages, signal } = request
   const model = await resolveModel(request.model)
   const prompt: Message[] = [{ role: 'system', content: instructions }, ...messages]
-  const options: LanguageModelV3CallOptions = {
+  const options: LanguageModelV4CallOptions = {
     ...(tools.length > 0 && { tools: [...tools], toolChoice: { type: 'auto' } }),
     ...request.modelSettings,
     prompt: withCacheHints(prompt, nameOfModel(model)),
@@ -98,10 +98,11 @@ async function askOnce(request: ModelRequest, passOn: (delta: Delta) => void): P
   return reply
 }
 
-/** Model specifications v2 and v3 accept the same requests from us. `toReply` handles their different replies. */
-async function resolveModel(model: AgentModel): Promise<LanguageModelV3> {
-  if (typeof model !== 'string') return model as LanguageModelV3
-  return (globalThis.AI_SDK_DEFAULT_PROVIDER ?? (await import('ai')).gateway).languageModel(model)
+/** Model specifications v2 to v4 accept the same requests from us. `toReply` handles their different replies. */
+async function resolveModel(model: AgentModel): Promise<LanguageModelV4> {
+  if (typeof model !== 'string') return model as LanguageModelV4
+  const provider = globalThis.AI_SDK_DEFAULT_PROVIDER ?? (await import('ai')).gateway
+  return provider.languageModel(model) as LanguageModelV4
 }
 
 const CACHE_HINT = {

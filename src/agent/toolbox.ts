@@ -1,4 +1,4 @@
-import type { LanguageModelV3FunctionTool } from '@ai-sdk/provider'
+import type { LanguageModelV4FunctionTool } from '@ai-sdk/provider'
 import { ENGINE_LINK, type EngineLink, type GovernedTool } from '../contract/agent-run.ts'
 import { messageOf } from '../contract/errors.ts'
 import type { Principal } from '../contract/identity.ts'
@@ -36,7 +36,7 @@ const REFUSED_BEFORE_KEY_CHECK = new Set(['engine.unavailable', 'engine.overload
 
 /** An Agent's tools: its own, which it validates and runs, and those that it passes to an engine. */
 export class Toolbox {
-  readonly definitions: readonly LanguageModelV3FunctionTool[]
+  readonly definitions: readonly LanguageModelV4FunctionTool[]
   readonly links: readonly EngineLink[]
   readonly #entries = new Map<string, ToolboxEntry>()
 

@@ -3,7 +3,18 @@ import { DEFAULT_LIMITS, type Limits } from '../contract/limits.ts'
 import type { Log } from '../contract/log.ts'
 import type { Policy, Verdict } from '../contract/policy.ts'
 import { isObject } from '../util/json.ts'
-import { anObject, flag, func, mapOf, matching, oneOf, section, text, wholeNumber } from '../util/schemas.ts'
+import {
+  anObject,
+  flag,
+  func,
+  mapOf,
+  matching,
+  oneOf,
+  passing,
+  section,
+  text,
+  wholeNumber,
+} from '../util/schemas.ts'
 import * as z from '../util/zod.ts'
 import { LOG_LEVELS } from './log.ts'
 
@@ -18,7 +29,7 @@ const webUrl = matching(/^https?:\/\//i, 'an http:// or https:// URL').check(
 )
 
 const withMethods = <T>(...methods: (keyof T & string)[]) =>
-  z.custom<T>(
+  passing<T>(
     (value) => isObject(value) && methods.every((method) => typeof value[method] === 'function'),
     `an object with the methods ${methods.join(', ')}`,
   )
@@ -72,7 +83,7 @@ const rateLimit = section({
 const guardrails = section({
   // `checkPolicies` checks the entries, together with those from a folder.
   policies: z.withDefault(
-    z.union([text, z.custom<Policy<Verdict>[]>(Array.isArray)], 'a folder, or a list of policies'),
+    z.union([text, passing<Policy<Verdict>[]>(Array.isArray, 'a list')], 'a folder, or a list of policies'),
     [],
   ),
   rateLimit: z.prefault(z.union([z.literal(false), rateLimit], 'false or an object'), {}),

@@ -1,24 +1,13 @@
-import { createRequire, register } from 'node:module'
+import { createRequire } from 'node:module'
 import { pathToFileURL } from 'node:url'
 import type { EngineConfig } from '../contract/config.ts'
 import { messageOf } from '../contract/errors.ts'
 import type { JsonObject } from '../contract/json.ts'
 import { type Problem, StartupError, throwIfProblems } from '../contract/problems.ts'
 import { isObject } from '../util/json.ts'
-import { isProjectFile, RELOAD_PARAMETER } from './module-hooks.ts'
+import { installModuleHooks, isProjectFile, RELOAD_PARAMETER } from './module-hooks.ts'
 
-let hooksInstalled: Promise<void> | undefined
 let reloads = 0
-
-/** Teaches this process to import TypeScript. It starts a thread, so JavaScript projects go without. */
-async function installModuleHooks(): Promise<void> {
-  // Whatever runs this package from its sources imports TypeScript already.
-  if (import.meta.url.endsWith('.ts')) return
-  await (hooksInstalled ??= import('tsx/esm/api').then((tsx) => {
-    register('./module-hooks.js', import.meta.url)
-    tsx.register()
-  }))
-}
 
 /** Makes later imports read the project's files afresh. Packages stay loaded. */
 export function forgetProjectFiles(): void {

@@ -1,25 +1,39 @@
 import { readFileSync } from 'node:fs'
-import type { ResolveHook } from 'node:module'
+import { registerHooks, type ResolveHookSync } from 'node:module'
 import { fileURLToPath } from 'node:url'
-import { BroadcastChannel } from 'node:worker_threads'
 
-// This file runs on Node's loader thread, between tsx and Node's own resolver. The main thread imports only these names.
 export const RELOAD_PARAMETER = 'weave-reload'
-export const IMPORTS_CHANNEL = 'toolweave.imports'
+
+/** The project's files that a reload has imported, for `weave dev` to watch. */
+export const reloadedFiles = new Set<string>()
 
 const ENGINE_FOLDER = new URL('..', import.meta.url).href
 const SUPPLIED = /^(toolweave|zod)(\/|$)/
 const MODULE_SYNTAX = /^\s*(import|export)(\s+\w|\s*[{*'"])/m
 
+let installed: Promise<unknown> | undefined
+
+/** Node runs TypeScript itself, but not enums, tsconfig paths or imports without an extension. tsx adds those. */
+export async function installModuleHooks(): Promise<void> {
+  // Whatever runs this package from its sources imports TypeScript already.
+  if (import.meta.url.endsWith('.ts')) return
+  await (installed ??= import('tsx/esm/api').then((tsx) => {
+    // The later hook runs first, so ours gets the specifiers that tsx has completed.
+    registerHooks({ resolve })
+    tsx.register()
+  }))
+}
+
 export function isProjectFile(url: string): boolean {
   return url.startsWith('file:') && !url.includes('/node_modules/') && !url.startsWith(ENGINE_FOLDER)
 }
 
-export const resolve: ResolveHook = async (specifier, context, next) => {
-  const { parentURL } = context
-  let resolved: Awaited<ReturnType<ResolveHook>>
+const resolve: ResolveHookSync = (specifier, context, next) => {
+  const { parentURL, conditions } = context
+  if (!conditions.includes('import')) return next(specifier, context)
+  let resolved: ReturnType<ResolveHookSync>
   try {
-    resolved = await next(specifier, context)
+    resolved = next(specifier, context)
   } catch (error) {
     if (!SUPPLIED.test(specifier)) throw error
     // A new project works before its `npm install`, with the engine's own copies.
@@ -33,9 +47,7 @@ export const resolve: ResolveHook = async (specifier, context, next) => {
     (parentURL && new URL(parentURL).searchParams.get(RELOAD_PARAMETER))
   if (reload) {
     url.searchParams.set(RELOAD_PARAMETER, reload)
-    const channel = new BroadcastChannel(IMPORTS_CHANNEL)
-    channel.postMessage(fileURLToPath(url))
-    channel.close()
+    reloadedFiles.add(fileURLToPath(url))
   }
   return { ...resolved, url: url.href, ...(isEsModule(url) && { format: 'module' }) }
 }

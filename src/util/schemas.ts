@@ -8,12 +8,18 @@ import * as z from './zod.ts'
 /** Timers and PostgreSQL's settings both stop here. */
 export const MAX_INT32 = 2 ** 31 - 1
 
+/** A type of our own. `z.custom(test)` would not do in a union, where zod takes it for the branch that was meant. */
+export const passing = <T>(test: (value: unknown) => boolean, expected: string) =>
+  z.custom<T>().check(({ value, issues }) => {
+    if (!test(value)) issues.push({ code: 'custom', message: expected, input: value })
+  })
+
 export const string = z.string('a string')
 export const strings = z.array(string, 'a list of strings')
 export const text = z.string('a string that is not empty').check(z.regex(/\S/))
 export const flag = z.boolean('true or false')
-export const func = z.custom<() => never>((value) => typeof value === 'function', 'a function')
-export const anObject = (expected = 'an object') => z.custom<JsonObject>(isObject, expected)
+export const func = passing<() => never>((value) => typeof value === 'function', 'a function')
+export const anObject = (expected = 'an object') => passing<JsonObject>(isObject, expected)
 
 export const matching = (pattern: RegExp, expected: string) => z.string(expected).check(z.regex(pattern))
 
@@ -60,7 +66,7 @@ export function section<Keys extends Shape, Required extends Shape = Record<neve
 
 /** An object whose keys the user chooses. Unlike `z.record`, it is not copied, so a host may keep adding to it. */
 export function mapOf<Value>(schema: z.ZodMiniType<Value>, expected = 'an object') {
-  return z.custom<Record<string, Value>>(isObject, expected).check(
+  return passing<Record<string, Value>>(isObject, expected).check(
     z.superRefine((map, context) => {
       for (const [key, value] of Object.entries(map)) {
         for (const issue of schema.safeParse(value, { reportInput: true }).error?.issues ?? [])

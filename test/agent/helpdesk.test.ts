@@ -6,7 +6,7 @@ import { createTestDatabase, type TestDatabase } from '../support/database.ts'
 import { type Reply, startProviderServer } from './provider-server.ts'
 
 const config = `
-import { createAnthropic } from ${JSON.stringify(join(repository, 'node_modules/@ai-sdk/anthropic/dist/index.mjs'))}
+import { createAnthropic } from ${JSON.stringify(join(repository, 'node_modules/@ai-sdk/anthropic/dist/index.js'))}
 import helpdesk from './helpdesk.config.ts'
 
 const model = createAnthropic({ baseURL: process.env.MODEL_URL ?? 'http://127.0.0.1:1', apiKey: 'dummy' })('claude-sonnet-4-5')

@@ -1,4 +1,4 @@
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { Agent } from 'toolweave/agent'
 import { expect, test } from 'vitest'
 import { z } from 'zod'
@@ -41,7 +41,7 @@ test('whatever the steps, a prompt is in budget, has its goal, pairs its calls a
       maxLength: 3,
     },
   )
-  const property = fc.asyncProperty(goals, async (work) => {
+  const property = fc.property(goals, async (work) => {
     const model = scriptedModel(
       work.flatMap((steps, goal) => [
         ...steps.map((calls) => calls.map((it) => call('echo', it))),

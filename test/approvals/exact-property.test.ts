@@ -1,4 +1,4 @@
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { emptyParcels, parcels, pureTool } from './parcels.ts'
 import { HOLD, app, approved, call, entryOf, useShop } from './support.ts'
@@ -93,7 +93,7 @@ test('what commits equals the preview, and an unperturbed retry always commits',
     steps: fc.array(step, { minLength: 1, maxLength: 3 }),
     perturbations: fc.array(fc.constantFrom(...PERTURBATIONS), { maxLength: 2 }),
   })
-  const property = fc.asyncProperty(scenario, async ({ existing, perturbations, ...args }) => {
+  const property = fc.property(scenario, async ({ existing, perturbations, ...args }) => {
     await app.db.script(`${emptyParcels}; DELETE FROM weavekit_approvals;
       INSERT INTO parcel (weight) SELECT 1 FROM generate_series(1, ${existing})`)
     const key = await approved('run', args)

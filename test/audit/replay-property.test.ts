@@ -1,4 +1,4 @@
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { bodyOf, startEngine } from '../support/engine.ts'
 import { admin, dump } from './shop.ts'
@@ -142,7 +142,7 @@ test('previews are the real diff, asOf is the snapshot, and undoing everything r
   const undo = (request) => audit.undo(request, { subject: admin })
   const reached = new Set()
 
-  const property = fc.asyncProperty(calls, async (sequence) => {
+  const property = fc.property(calls, async (sequence) => {
     await world.db.script(ROWS)
     const moment = async (callId?) => ({
       callId,

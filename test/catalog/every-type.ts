@@ -1,4 +1,4 @@
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 
 const oneOf = (...texts: string[]) => fc.constantFrom(...texts)
 const mostly = (common, ...edges: string[]) => fc.oneof({ arbitrary: common, weight: 2 }, oneOf(...edges))

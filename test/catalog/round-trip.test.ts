@@ -1,4 +1,4 @@
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { afterAll, beforeAll, expect, test, vi } from 'vitest'
 import { TRANSPORTS, openTransports } from '../support/transports.ts'
 import { LITERALS, TYPE_DEFINITIONS } from './every-type.ts'
@@ -56,7 +56,7 @@ test.each(
   vi.stubEnv('TZ', zone)
   expect(new Date(0).getTimezoneOffset() === 0).toBe(zone === 'UTC')
   const object = 'sample'
-  for (const [index, literals] of fc.sample(row, { seed, numRuns: RUNS }).entries()) {
+  for (const [index, literals] of (await fc.sample(row, { seed, numRuns: RUNS })).entries()) {
     const call = transports[TRANSPORTS[index % TRANSPORTS.length]]
     const id = await insert(literals)
     const { id: found, ...data } = await call('get_record', { object, id })
@@ -90,7 +90,7 @@ test.each(
 
 test('every value that is read finds its row in a filter, and every type can be sorted and paged by', async () => {
   await app.sql('DELETE FROM sample')
-  for (const literals of fc.sample(row, { seed: 9, numRuns: 5 })) await insert(literals)
+  for (const literals of await fc.sample(row, { seed: 9, numRuns: 5 })) await insert(literals)
   const search = (query) => transports.host('search_records', { object: 'sample', ...query })
   const { rows } = await search({})
   for (const name of TYPES.map(nameOf)) {

@@ -18,10 +18,9 @@ const scratch = mkdtempSync(join(tmpdir(), 'weave-conformance-'))
 const { KEY, startServer } = await import('./server.mjs')
 const { url, engine } = await startServer(scratch)
 
-/** The engine stays on this Node; the programs of this folder get the newer one that they need. */
 async function passes(program, ...args) {
   const env = { ...process.env, HOME: scratch, PATH: bin + delimiter + process.env.PATH }
-  const child = spawn(join(bin, program), args, { cwd: here, env, stdio: ['ignore', 'pipe', 'pipe'] })
+  const child = spawn(program, args, { cwd: here, env, stdio: ['ignore', 'pipe', 'pipe'] })
   let output = ''
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (output += chunk))
   const [code] = await once(child, 'close')

@@ -2,7 +2,6 @@
 import assert from 'node:assert/strict'
 import { fileURLToPath } from 'node:url'
 import { parseArgs } from 'node:util'
-import { register } from 'tsx/esm/api'
 import { build } from 'vite'
 import { launchBrowser, signIn, VIEWPORTS } from './browser.mjs'
 
@@ -13,7 +12,6 @@ const { values: options } = parseArgs({
   options: { only: { type: 'string', default: '' }, screenshots: { type: 'string' } },
 })
 await build({ root: fileURLToPath(new URL('../../console', import.meta.url)), logLevel: 'warn' })
-register()
 const { startDesk } = await import('./desk.mjs')
 const suites = [
   await import('./approvals.mjs'),

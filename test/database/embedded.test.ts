@@ -26,7 +26,7 @@ describe.skipIf(onPostgres)('the embedded database', () => {
   test('admits one process, and opens again with its commits after kill -9', async () => {
     const holder = spawn(
       process.execPath,
-      [...NODE_FLAGS, '--import', 'tsx', '--input-type=module', '-e', HOLDER, database.url],
+      [...NODE_FLAGS, '--input-type=module', '-e', HOLDER, database.url],
       {
         stdio: ['ignore', 'pipe', 'inherit'],
       },

@@ -116,7 +116,7 @@ async function replicated() {
   const random = seeded('order')
   const faults = []
   // Dealt like cards, so that a short run has every kind.
-  for (let deck = []; faults.length < faultCount; ) {
+  for (let deck = []; faults.length < faultCount;) {
     if (deck.length === 0) deck = Object.keys(FAULTS)
     faults.push(...deck.splice(Math.floor(random() * deck.length), 1))
   }

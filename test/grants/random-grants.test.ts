@@ -1,4 +1,4 @@
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { auth, TRANSPORTS, openTransports } from '../support/transports.ts'
 import { startEngine } from '../support/engine.ts'
@@ -157,10 +157,10 @@ async function expectRefused(answer, repeatOn?) {
 test.each(SEEDS)(
   'random grants, filters and writes agree with a plain model on every transport (seed %i)',
   async (seed) => {
-    const sample = (arbitrary, numRuns) =>
-      JSON.parse(JSON.stringify(fc.sample(arbitrary, { seed, numRuns, unbiased: true })))
-    const [{ permissions, tables }] = sample(random.world, 1)
-    const actions = sample(random.action, SUBJECTS * ACTIONS)
+    const sample = async (arbitrary, numRuns) =>
+      JSON.parse(JSON.stringify(await fc.sample(arbitrary, { seed, numRuns, unbiased: true })))
+    const [{ permissions, tables }] = await sample(random.world, 1)
+    const actions = await sample(random.action, SUBJECTS * ACTIONS)
     const app = await startEngine({
       sql: random.OBJECTS.map((name) => tableSql(name, tables[name])).join('\n'),
       objects: random.OBJECTS.map((name) => declare(name, permissions)),

@@ -1,4 +1,4 @@
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { CHILD, FIELDS, PARENT } from './model.ts'
 
 export const OBJECTS = Object.keys(FIELDS)

@@ -1,4 +1,4 @@
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest'
 import { startEngine } from '../support/engine.ts'
 import { ALL, admin, objects, rep, rows, sql } from '../support/shop.ts'
@@ -61,7 +61,7 @@ describe('search', () => {
   test('cursors walk any order, nulls and ties included', async () => {
     const term = fc.record({ field: fc.constantFrom('a', 'b'), dir: fc.constantFrom('asc', 'desc') })
     const orders = fc.uniqueArray(term, { selector: ({ field }) => field, maxLength: 2 })
-    const property = fc.asyncProperty(orders, fc.integer({ min: 3, max: 20 }), async (sort, limit) => {
+    const property = fc.property(orders, fc.integer({ min: 3, max: 20 }), async (sort, limit) => {
       const seen: number[] = []
       let cursor
       do {

@@ -1,6 +1,6 @@
 import { lstatSync, readdirSync, readFileSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { createWorkspace, SECRET } from './support.ts'
 
@@ -69,7 +69,7 @@ test('no accepted command changes the tree or shows what lies outside the root',
   const words = fc.array(fc.oneof(flag, bundle, flagWithValue, path, path), { minLength: 1, maxLength: 3 })
 
   const accepted = new Set()
-  const property = fc.asyncProperty(fc.constantFrom(...TEMPLATES), words, async (template, inserted) => {
+  const property = fc.property(fc.constantFrom(...TEMPLATES), words, async (template, inserted) => {
     const result = await ws.run(template.replace('%', inserted.join(' '))).catch((error) => {
       expect(error.name).toBe('ToolError')
     })

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process'
 import { createHash } from 'node:crypto'
 import { chmodSync, existsSync, linkSync, readdirSync, statSync, symlinkSync, truncateSync } from 'node:fs'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { describe, expect, test, vi } from 'vitest'
 import { createFileSystemTools } from '../../src/workspace/index.ts'
 import { createWorkspace, refused, SECRET } from './support.ts'
@@ -124,7 +124,7 @@ describe('read_file', () => {
     const text = Array.from({ length: 40_000 }, (_, line) => `línea ${line} 日本語\r\n`).join('')
     const ws = createWorkspace({ a: `\uFEFF${text}` }, { maxOutputBytes: 30_001 })
     let whole = ''
-    for (let offset = 0; offset !== undefined; ) {
+    for (let offset = 0; offset !== undefined;) {
       const page = await ws.read('a', { offset })
       expect(Buffer.byteLength(page.content)).toBeLessThanOrEqual(30_001)
       whole += page.content
@@ -179,7 +179,7 @@ describe('edit_file', () => {
   test('every byte outside the match stays, whatever the encoding and line ends', async () => {
     const ws = createWorkspace()
     const bytes = fc.array(fc.constantFrom(10, 13, 32, 97, 0x80, 0xc3, 0xe9, 0xef, 0xff)).map(Buffer.from)
-    const property = fc.asyncProperty(bytes, bytes, async (head, tail) => {
+    const property = fc.property(bytes, bytes, async (head, tail) => {
       ws.put('a', Buffer.concat([head, Buffer.from('<one\r\ntwo>'), tail]))
       await ws.edit('a', '<one\ntwo>', '<uno\ndos>')
       expect(ws.bytes('a')).toEqual(Buffer.concat([head, Buffer.from('<uno\r\ndos>'), tail]))

@@ -37,7 +37,7 @@ export async function compile(
     packages: 'external',
     format: 'esm',
     platform: 'node',
-    target: 'node20.19',
+    target: 'node26',
     banner: { js: BANNER },
     plugins: [keepOwnLocation(root)],
     metafile: true,

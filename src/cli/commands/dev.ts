@@ -42,7 +42,6 @@ export const commands = [
         await reloadOnEdits(dev, watcher, terminal)
       } finally {
         server.close()
-        watcher.close()
         await dev.close()
       }
     },

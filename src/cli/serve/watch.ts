@@ -2,8 +2,7 @@ import { readdirSync, statSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
-import { BroadcastChannel } from 'node:worker_threads'
-import { IMPORTS_CHANNEL, isProjectFile } from '../../tools/module-hooks.ts'
+import { isProjectFile, reloadedFiles } from '../../tools/module-hooks.ts'
 import { findConfigFile } from '../../config/project-files.ts'
 
 const MODULE_OR_JSON = /\.([cm]?[jt]s|json)$/
@@ -15,7 +14,6 @@ export interface Watcher {
   addFolders(folders: readonly string[]): void
   /** The files that were changed, added or removed since the last call. */
   changes(): string[]
-  close(): void
 }
 
 /**
@@ -28,8 +26,6 @@ export function watchProject(root: string): Watcher {
   const follow = (file: string) => versions.has(file) || versions.set(file, versionOf(file))
   const listed = () =>
     [join(root, '.env'), findConfigFile(root) ?? [], [...folders].flatMap(sourcesIn)].flat()
-  const imports = new BroadcastChannel(IMPORTS_CHANNEL)
-  imports.onmessage = (event) => follow((event as { data: string }).data)
   listed().forEach(follow)
 
   return {
@@ -40,6 +36,7 @@ export function watchProject(root: string): Watcher {
       }
     },
     changes() {
+      reloadedFiles.forEach(follow)
       const required = Object.keys(createRequire(import.meta.url).cache)
       required.filter((file) => isProjectFile(pathToFileURL(file).href)).forEach(follow)
       return [...new Set([...versions.keys(), ...listed()])].filter((file) => {
@@ -48,7 +45,6 @@ export function watchProject(root: string): Watcher {
         return before !== now
       })
     },
-    close: () => imports.close(),
   }
 }
 

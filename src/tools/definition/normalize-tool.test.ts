@@ -1,4 +1,4 @@
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
 import { z } from 'zod'
 import * as mini from 'zod/mini'
@@ -128,7 +128,7 @@ describe('conversion', () => {
 
   test('keeps every number, and refuses digits that a double would lose', async () => {
     const tool = toolOf(z.object({ x: z.number() }))
-    fc.assert(
+    await fc.assert(
       fc.property(fc.integer({ min: -1e12, max: 1e12 }), (cents) => {
         expect(tool.parse({ x: (cents / 100).toFixed(2) }).args.x).toBe(cents / 100)
       }),

@@ -78,7 +78,7 @@ function createLineWindow(first: number, end: number, maxBytes: number) {
   let lineIsOpen = false
   return {
     add(chunk: Buffer): void {
-      for (let start = 0; start < chunk.length; ) {
+      for (let start = 0; start < chunk.length;) {
         const lineEnd = chunk.indexOf(LF, start)
         lineIsOpen = lineEnd < 0
         const stop = lineIsOpen ? chunk.length : lineEnd + 1
@@ -97,7 +97,7 @@ function createLineWindow(first: number, end: number, maxBytes: number) {
 /** The leading lines whose text fits, or the first line alone when even that does not. */
 function wholeLinesWithin(bytes: Buffer, maxBytes: number): Buffer {
   let end = 0
-  for (let textBytes = 0; end < bytes.length; ) {
+  for (let textBytes = 0; end < bytes.length;) {
     const next = bytes.indexOf(LF, end) + 1 || bytes.length
     // Measured after decoding, because an invalid byte becomes U+FFFD, which takes three bytes.
     textBytes += Buffer.byteLength(bytes.toString('utf8', end, next))
