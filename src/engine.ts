@@ -21,7 +21,7 @@ import type { AuditApi } from './contract/audit-api.ts'
 import type { Executor } from './contract/executor.ts'
 import type { Caller } from './contract/identity.ts'
 import type { Log } from './contract/log.ts'
-import { type Problem, StartupError, throwIfProblems } from './contract/problems.ts'
+import { type Problem, StartupError, throwIfProblems, withoutProblems } from './contract/problems.ts'
 import type { AnyToolDefinition, Tool } from './contract/tool.ts'
 import { createHostAccess } from './data/host-access.ts'
 import type { Database } from './db/database.ts'
@@ -171,9 +171,7 @@ async function assemble(parts: Parts): Promise<Engine> {
 
   /** Row images and cascades come from the catalog, so it follows the database's own changes. */
   async function reloadSchema(): Promise<void> {
-    const problems: Problem[] = []
-    const next = await readSchema(db, project, problems)
-    throwIfProblems(problems)
+    const next = await withoutProblems((problems) => readSchema(db, project, problems))
     state = build(next)
   }
   outbox.every(SCHEMA_POLL_MS, async () => {

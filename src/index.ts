@@ -1,4 +1,5 @@
 import type { EngineConfig } from './contract/config.ts'
+import { withoutProblems } from './contract/problems.ts'
 import type { Engine } from './engine.ts'
 import type { LoadedTool } from './tools/loader.ts'
 
@@ -11,7 +12,8 @@ export async function createEngine(config: EngineConfig): Promise<Engine> {
 
 /** Loads every tool of a folder, or throws a `StartupError` that names each file that is wrong. */
 export async function loadToolsDir(dir: string): Promise<LoadedTool[]> {
-  return (await import('./tools/loader.ts')).loadToolsDir(dir)
+  const { loadTools } = await import('./tools/loader.ts')
+  return withoutProblems((problems) => loadTools(dir, problems))
 }
 
 export type * from './contract/api-keys.ts'

@@ -16,12 +16,9 @@ export class RelevanceIndex {
   catchUp(turns: readonly Turn[]): void {
     for (const turn of turns.slice(this.#indexed)) {
       for (const word of wordsOf(turn)) {
-        const entry = this.#words.get(word)
-        if (!entry) this.#words.set(word, { count: 1, latest: [turn] })
-        else {
-          entry.count++
-          if (entry.latest.push(turn) > TURNS_PER_WORD) entry.latest.shift()
-        }
+        const entry = this.#words.getOrInsert(word, { count: 0, latest: [] })
+        entry.count++
+        if (entry.latest.push(turn) > TURNS_PER_WORD) entry.latest.shift()
       }
     }
     this.#indexed = turns.length

@@ -8,7 +8,6 @@ import { NewValues } from './new-values.ts'
 import type { RowChange } from '../changes/change.ts'
 import { targetName } from '../changes/change.ts'
 import { rowKeyOf } from '../changes/row-key.ts'
-import { groupBy } from '../catalog/group-by.ts'
 import type { Catalog, Column } from '../catalog/model.ts'
 
 export interface Tolerance {
@@ -50,7 +49,7 @@ export function comparePreviews(shown: Preview, now: Preview, tolerance: Toleran
   ]
   if (!alike(JSON.stringify(shown.jobs), JSON.stringify(now.jobs)))
     all.push({ note: 'Its jobs differ. Make random values with ctx.newId(), or in the job itself.' })
-  return [...groupBy(all, ({ note, field }) => field?.name ?? note).values()].map(
+  return [...Map.groupBy(all, ({ note, field }) => field?.name ?? note).values()].map(
     ([difference]) => difference,
   )
 }

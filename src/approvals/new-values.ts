@@ -18,8 +18,6 @@ function isDistinctive(text: string): boolean {
   return /\p{L}/u.test(text) && (/\d/.test(text) || text.length >= 20)
 }
 
-const escaped = (text: string) => text.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&')
-
 /**
  * The values that are new on every run of a call, each paired with the one that the second run made in its place. Most
  * keys are pinned and so are equal. These are the rest: what the database fills in on a new row, and what a handler
@@ -61,7 +59,7 @@ export class NewValues {
 
   /** Notes that what refers to `was` in this column must refer to `is` in the second run. */
   follow(column: Column, was: string, is: string): void {
-    this.#byColumn.set(column, (this.#byColumn.get(column) ?? new Map<string, string>()).set(was, is))
+    this.#byColumn.getOrInsert(column, new Map()).set(was, is)
   }
 
   /** What the second run should have written to a column where the first wrote `was`, if it refers to a new row. */
@@ -77,7 +75,7 @@ export class NewValues {
       String.raw`(?<![\p{L}\p{N}])(?:${[
         ...others()
           .sort((a, b) => b.length - a.length)
-          .map(escaped),
+          .map(RegExp.escape),
         UUID.source,
       ].join('|')})(?![\p{L}\p{N}])`,
       'giu',

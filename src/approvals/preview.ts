@@ -8,7 +8,6 @@ import type { RowChange } from '../changes/change.ts'
 import { withoutOmitted } from '../changes/events.ts'
 import { withCauses } from '../changes/events.ts'
 import { rowKeyOf } from '../changes/row-key.ts'
-import { groupBy } from '../catalog/group-by.ts'
 import { omittedColumns } from '../changes/events.ts'
 import { hash } from 'node:crypto'
 import type { RowImage } from '../audit/event.ts'
@@ -92,7 +91,7 @@ function digestFetched({
     rows.push(`${rowKey} ${JSON.stringify(row)}`)
   }
   const shortDigest = (group: typeof values) => digest(group.map(([, line]) => line)).slice(0, 4)
-  const byField = [...groupBy(values, ([field]) => field)]
+  const byField = [...Map.groupBy(values, ([field]) => field)]
   return {
     fetched: digest(rows),
     fetchedFields: Object.fromEntries(byField.map(([field, group]) => [field, shortDigest(group)])),

@@ -4,7 +4,14 @@ import { isApprovalKey } from './entry.ts'
 import type { Outbox } from '../jobs/outbox.ts'
 import { evidenceOf } from './entry.ts'
 import { newCallId } from '../audit/origin.ts'
-import type { Approval, ApprovalQuery, ApprovalRecord, Approvals, Decision } from '../contract/approval.ts'
+import {
+  type Approval,
+  APPROVAL_STATUSES,
+  type ApprovalQuery,
+  type ApprovalRecord,
+  type Approvals,
+  type Decision,
+} from '../contract/approval.ts'
 import type { Page } from '../contract/data.ts'
 import { EngineError, invalidRequest } from '../contract/errors.ts'
 import type { Actor, Caller, Principal } from '../contract/identity.ts'
@@ -21,7 +28,6 @@ interface QueueServices {
 
 type DecidedStatus = 'approved' | 'rejected'
 
-const STATUSES = ['pending', 'approved', 'rejected', 'executed', 'failed', 'expired']
 /** How many pages one listing reads from a backend that gives entries which were not asked for. */
 const MAX_SCANS = 20
 
@@ -58,8 +64,8 @@ export function createApprovalQueue(current: () => QueueServices): Approvals {
     checkKeys(request, ['status', 'approvalKey', 'runId', 'brief', 'limit', 'cursor'], 'A query')
     checkCount('limit', request.limit, 1, limits.maxPageRows)
     const { status, approvalKey, limit = limits.defaultPageRows } = request
-    if (status !== undefined && !STATUSES.includes(status))
-      throw invalidRequest('That is not a status.', `Use ${STATUSES.join(', ')}.`)
+    if (status !== undefined && !APPROVAL_STATUSES.includes(status))
+      throw invalidRequest('That is not a status.', `Use ${APPROVAL_STATUSES.join(', ')}.`)
     const wanted = (entry: ApprovalRecord) =>
       (!status || statusOf(entry) === status) && (!caller || concerns(runtime, caller, entry))
     if (approvalKey !== undefined) {

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto'
+import { hash } from 'node:crypto'
 import { EngineError } from '../contract/errors.ts'
 import type { Database, Queryable } from '../db/database.ts'
 
@@ -30,9 +30,7 @@ export function epochMicrosSql(time: string): string {
 }
 
 export function sealHash(previousHash: string, { number, lastId, sealedAt, events, digest }: Seal): string {
-  return createHash('sha256')
-    .update([previousHash, number, lastId, sealedAt, events, digest].join(' '))
-    .digest('hex')
+  return hash('sha256', [previousHash, number, lastId, sealedAt, events, digest].join(' '))
 }
 
 export interface Head {

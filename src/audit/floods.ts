@@ -24,8 +24,7 @@ export class FloodCounter {
   async record(event: NewEvent): Promise<void> {
     const { tenantId, actorId } = event.origin
     const key = JSON.stringify([tenantId, actorId, event.errorCode])
-    const flood = this.#floods.get(key) ?? { first: event, seen: 0 }
-    this.#floods.set(key, flood)
+    const flood = this.#floods.getOrInsert(key, { first: event, seen: 0 })
     this.#timer ??= setTimeout(() => void this.flush(), WINDOW_MS).unref()
     if (++flood.seen <= STORED_SINGLY) await this.#audit.append([event])
   }

@@ -1,5 +1,5 @@
 import { newCallId } from './origin.ts'
-import { EngineError } from '../contract/errors.ts'
+import { invalidRequest } from '../contract/errors.ts'
 import type { PruneOptions } from '../contract/audit-api.ts'
 import type { Database, Queryable } from '../db/database.ts'
 import { lockHead } from './chain.ts'
@@ -21,10 +21,10 @@ export async function prune(db: Database, options: PruneOptions): Promise<{ even
   const { lastEventId } = await checkpoint(db)
   const { problem } = options.force ? {} : await verify(db)
   if (problem) {
-    throw new EngineError('request.invalid', {
-      message: `The audit does not verify, and pruning could destroy the evidence. ${problem.message}`,
-      hint: 'Export and investigate first; then prune with force.',
-    })
+    throw invalidRequest(
+      `The audit does not verify, and pruning could destroy the evidence. ${problem.message}`,
+      'Export and investigate first; then prune with force.',
+    )
   }
 
   const longWork = { isolation: 'read committed', unlimited: true } as const

@@ -1,6 +1,7 @@
 import type { Settings } from '../contract/config.ts'
 import type { Log } from '../contract/log.ts'
 import type { Database } from '../db/database.ts'
+import { repeat } from '../util/periodic.ts'
 import { sealOpenEvents } from './seal.ts'
 
 interface SealerDependencies {
@@ -13,36 +14,18 @@ interface SealerDependencies {
 export function startSealer({ db, settings, log }: SealerDependencies): { close(): Promise<void> } {
   const { enabled, sealIntervalMs } = settings.audit
   const closing = new AbortController()
-  let timer: NodeJS.Timeout | undefined
-  let round: Promise<void> | undefined
   let failing = false
-
-  async function seal(): Promise<void> {
-    try {
-      await sealOpenEvents(db, closing.signal)
-      failing = false
-    } catch (error) {
-      if (!failing && !closing.signal.aborted) {
-        log.warn({ err: error }, 'Audit events could not be sealed; trying again in the background')
-      }
-      failing = true
-    }
-    schedule()
+  const seal = () => sealOpenEvents(db, closing.signal).then(() => (failing = false))
+  function warnOnce(err: unknown): void {
+    if (!failing && !closing.signal.aborted)
+      log.warn({ err }, 'Audit events could not be sealed; trying again in the background')
+    failing = true
   }
-
-  function schedule(): void {
-    if (closing.signal.aborted) return
-    timer = setTimeout(() => {
-      round = seal()
-    }, sealIntervalMs).unref()
-  }
-
-  if (enabled && sealIntervalMs > 0) schedule()
+  const stop = enabled && sealIntervalMs > 0 ? repeat(sealIntervalMs, seal, warnOnce) : undefined
   return {
     async close() {
       closing.abort()
-      clearTimeout(timer)
-      await round
+      await stop?.()
     },
   }
 }

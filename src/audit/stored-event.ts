@@ -1,6 +1,6 @@
 import type { Outcome } from '../contract/audit-api.ts'
 import type { JsonObject } from '../contract/json.ts'
-import type { Database, Text } from '../db/database.ts'
+import type { Database, Queryable, Text } from '../db/database.ts'
 import { arrayText } from '../db/sql.ts'
 import { isObject } from '../util/json.ts'
 import { isRowAction } from './classify.ts'
@@ -9,6 +9,8 @@ import { isoTimeSql } from './time.ts'
 
 /** Where the audit is read: the database, or a call's own transaction. */
 export type Source = Pick<Database, 'query' | 'table'>
+
+export const sourceIn = ({ table }: Source, tx: Queryable): Source => ({ table, query: tx.query.bind(tx) })
 
 /** An event as the table holds it: its values are still text, and no grant or mask has been applied. */
 export interface StoredEvent {

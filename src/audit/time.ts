@@ -1,4 +1,4 @@
-import { EngineError } from '../contract/errors.ts'
+import { invalidRequest } from '../contract/errors.ts'
 
 const ISO_TIME =
   /^(?!0000)(\d{4}-\d\d-\d\d)(?:[T ]([01]\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:\.(\d{1,9}))?)?(Z|[+-](?:0\d|1[0-4])(?::?[0-5]\d)?)?)?$/i
@@ -10,10 +10,10 @@ export function parseTime(value: unknown, name: string): string {
     (typeof text === 'string' && ISO_TIME.exec(text)) || []
   // `Date` would take 30 February for a day in March.
   if (day === undefined || new Date(day).toJSON()?.slice(0, 10) !== day) {
-    throw new EngineError('request.invalid', {
-      message: `"${name}" is not a time.`,
-      hint: 'Use ISO 8601, such as 2026-03-01 or 2026-03-01T09:30:00Z.',
-    })
+    throw invalidRequest(
+      `"${name}" is not a time.`,
+      'Use ISO 8601, such as 2026-03-01 or 2026-03-01T09:30:00Z.',
+    )
   }
   const offset = zone.length === 3 ? `${zone}:00` : zone.toUpperCase()
   const utc = new Date(`${day}T${hour}:${minute}:${second}${offset}`).toISOString()

@@ -1,4 +1,4 @@
-import { EngineError } from '../contract/errors.ts'
+import { invalidRequest } from '../contract/errors.ts'
 import type { Tampering, Verification, VerifyOptions } from '../contract/audit-api.ts'
 import type { Database, Queryable, Text } from '../db/database.ts'
 import { arrayText } from '../db/sql.ts'
@@ -85,10 +85,10 @@ function parseCheckpoint(given: NonNullable<VerifyOptions['checkpoint']>): KeptC
   const text: unknown = typeof given === 'string' ? given : given?.checkpoint
   const [, number, hash] = /^(0|[1-9]\d{0,17}):([0-9a-f]{64})$/.exec(String(text).trim().toLowerCase()) ?? []
   if (number && hash && (number !== '0' || hash === FIRST_HASH)) return { number, hash }
-  throw new EngineError('request.invalid', {
-    message: 'That is not a checkpoint.',
-    hint: 'Give what "weave audit checkpoint" printed: a seal number, a colon and 64 hex digits.',
-  })
+  throw invalidRequest(
+    'That is not a checkpoint.',
+    'Give what "weave audit checkpoint" printed: a seal number, a colon and 64 hex digits.',
+  )
 }
 
 function readSeals(db: Database, tx: Queryable, afterNumber: string): Promise<StoredSeal[]> {

@@ -54,8 +54,7 @@ const callersOnBehalf = new WeakMap<Holder, WeakMap<Principal, Caller>>()
 /** The caller for `holder` acting on behalf of `identity`, looked up by `reference`. Throws if that is not allowed. */
 export function actingFor(holder: Holder, reference: string, identity: Principal | null): Caller {
   if (!identity || !mayActFor(holder.credential, reference, identity)) throw mayNotActFor()
-  let callers = callersOnBehalf.get(holder)
-  if (!callers) callersOnBehalf.set(holder, (callers = new WeakMap()))
+  const callers = callersOnBehalf.getOrInsertComputed(holder, () => new WeakMap())
   const known = callers.get(identity)
   if (known?.actor.onBehalfOf === reference) return known
   const caller = Object.freeze({

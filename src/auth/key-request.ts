@@ -1,5 +1,5 @@
 import type { ApiKeyRequest } from '../contract/api-keys.ts'
-import { EngineError, messageOf } from '../contract/errors.ts'
+import { EngineError, invalidRequest, messageOf } from '../contract/errors.ts'
 import type { Principal } from '../contract/identity.ts'
 import { SCOPE } from '../util/identity.ts'
 import { toPrincipal } from './principals.ts'
@@ -20,7 +20,7 @@ interface CheckedRequest {
 export function checkKeyRequest(request: ApiKeyRequest, issuerTenantId: string | undefined): CheckedRequest {
   const { name } = request
   if (typeof name !== 'string' || !name.trim() || name.length > MAX_NAME_LENGTH || /\p{Cc}/u.test(name)) {
-    throw invalid(`A key needs a name: one line of up to ${MAX_NAME_LENGTH} characters.`)
+    throw invalidRequest(`A key needs a name: one line of up to ${MAX_NAME_LENGTH} characters.`)
   }
   const principal = principalOf(request, issuerTenantId)
   if (issuerTenantId !== undefined && principal.tenantId !== issuerTenantId) {
@@ -31,7 +31,7 @@ export function checkKeyRequest(request: ApiKeyRequest, issuerTenantId: string |
   }
   const unusable = principal.scopes?.find((scope) => !SCOPE.test(scope))
   if (unusable !== undefined)
-    throw invalid(`${JSON.stringify(unusable)} is not a scope. Give each one separately.`)
+    throw invalidRequest(`${JSON.stringify(unusable)} is not a scope. Give each one separately.`)
   return { name, principal, expiresAt: expiryOf(request.expires) }
 }
 
@@ -43,7 +43,7 @@ function principalOf({ principal }: ApiKeyRequest, tenantId: string | undefined)
       tenantId: principal?.tenantId ?? tenantId,
     })
   } catch (error) {
-    throw invalid(messageOf(error))
+    throw invalidRequest(messageOf(error))
   }
 }
 
@@ -51,9 +51,11 @@ function expiryOf(expires: ApiKeyRequest['expires']): string | null {
   if (expires === undefined) return null
   const time = expires instanceof Date ? expires : timeOf(expires)
   if (!(time.getUTCFullYear() <= 9999)) {
-    throw invalid('The expiry must be a span such as 90d, 12h or 30m, a date, or a time with its zone.')
+    throw invalidRequest(
+      'The expiry must be a span such as 90d, 12h or 30m, a date, or a time with its zone.',
+    )
   }
-  if (time.getTime() <= Date.now()) throw invalid('The expiry is not in the future.')
+  if (time.getTime() <= Date.now()) throw invalidRequest('The expiry is not in the future.')
   return time.toISOString()
 }
 
@@ -63,8 +65,4 @@ function timeOf(text: string): Date {
   // `Date` would read February 30 as a day in March.
   const day = TIME.test(text) ? text.slice(0, 10) : ''
   return new Date(new Date(day).toJSON()?.startsWith(day) ? text : Number.NaN)
-}
-
-function invalid(message: string): EngineError {
-  return new EngineError('request.invalid', { message })
 }

@@ -2,7 +2,7 @@ import { hash, randomBytes, randomUUID } from 'node:crypto'
 import type { EventOrigin, NewEvent } from '../audit/event.ts'
 import type { ApiKey, ApiKeyQuery, ApiKeyRequest, ApiKeys, IssuedApiKey } from '../contract/api-keys.ts'
 import type { Page } from '../contract/data.ts'
-import { EngineError } from '../contract/errors.ts'
+import { EngineError, invalidRequest } from '../contract/errors.ts'
 import type { MaybePromise } from '../contract/json.ts'
 import { DEFAULT_LIMITS } from '../contract/limits.ts'
 import type { Database, Queryable } from '../db/database.ts'
@@ -111,7 +111,7 @@ export function createKeyStore({ db, audit }: KeyStoreOptions): KeyStore {
           })
         }
         if (cursor !== undefined && !UUID.test(cursor)) {
-          throw new EngineError('request.invalid', { message: 'The cursor is not one that this list gave.' })
+          throw invalidRequest('The cursor is not one that this list gave.')
         }
         const found = await selectKeys(
           tx,

@@ -5,7 +5,7 @@ import { arrive } from './admit.ts'
 import type { Arrival } from './call.ts'
 import type { Authenticator } from '../auth/authenticator.ts'
 import { toPrincipal } from '../auth/principals.ts'
-import { EngineError, messageOf } from '../contract/errors.ts'
+import { invalidRequest, messageOf } from '../contract/errors.ts'
 import type { CallOutcome, CallRequest, Executor, HostCallOptions } from '../contract/executor.ts'
 import type { Caller, Principal } from '../contract/identity.ts'
 import { createApprovalQueue } from '../approvals/queue.ts'
@@ -26,9 +26,7 @@ function hostCaller({ subject: given, actor }: HostCallOptions): Caller {
   try {
     subject = toPrincipal(given)
   } catch (cause) {
-    throw new EngineError('request.invalid', {
-      message: `The subject of a host call is not valid: ${messageOf(cause)}`,
-    })
+    throw invalidRequest(`The subject of a host call is not valid: ${messageOf(cause)}`)
   }
   return { subject, actor: hostActor(actor, subject.id), scopes: subject.scopes ?? ['admin'] }
 }

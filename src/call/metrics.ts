@@ -64,11 +64,10 @@ export function createMetrics(): Metrics {
 
   return {
     observe(tool, outcome, seconds) {
-      let outcomes = calls.get(tool)
-      if (!outcomes) calls.set(tool, (outcomes = new Map()))
-      const samples = outcomes.get(outcome)
-      if (samples) samples.push(seconds)
-      else outcomes.set(outcome, [seconds])
+      calls
+        .getOrInsertComputed(tool, () => new Map())
+        .getOrInsert(outcome, [])
+        .push(seconds)
       if (++waiting >= BUFFERED) void drain()
     },
     refused: (code) => void refusals.set(code, (refusals.get(code) ?? 0) + 1),

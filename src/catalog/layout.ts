@@ -2,7 +2,6 @@ import { type Problem, reporter } from '../contract/problems.ts'
 import type { Queryable } from '../db/database.ts'
 import { suggestName } from '../util/suggest-name.ts'
 import { type FieldDeclaration, hasMarker, type ObjectFile } from './files/declaration.ts'
-import { groupBy } from './group-by.ts'
 import { declareColumn } from './new-column.ts'
 import {
   isUniqueOver,
@@ -40,7 +39,7 @@ export async function readLayout(
   files: readonly ObjectFile[],
   problems: Problem[],
 ): Promise<Layout> {
-  const byTable = groupBy(files, (file) => file.table)
+  const byTable = Map.groupBy(files, (file) => file.table)
   const physical = await readPhysicalSchema(
     db,
     (relation) => byTable.get(relation.name)?.some((file) => namesTable(file, relation)) ?? false,

@@ -1,4 +1,3 @@
-import { groupBy } from './group-by.ts'
 import type { DataObject, Field, Relation, ValueType } from './model.ts'
 
 const NUMBERS = new Set(['integer', 'bigint', 'decimal'])
@@ -29,7 +28,7 @@ export function nameRelations(objects: readonly DataObject[]): Map<DataObject, M
     }
   }
   for (const { object, links } of pointers) {
-    for (const [target, toTarget] of groupBy(links, (link) => link.object)) {
+    for (const [target, toTarget] of Map.groupBy(links, (link) => link.object)) {
       for (const { own, field } of toTarget) {
         const long = `${object.name}_by_${own.name}`
         add(target, toTarget.length > 1 ? [long] : [object.name, long], {

@@ -1,6 +1,5 @@
 import { quoteText } from '../db/sql.ts'
 import { quoteName } from '../db/sql.ts'
-import { groupBy } from './group-by.ts'
 import type { Layout } from './layout.ts'
 import type { Column, ForeignKey, Table } from './model.ts'
 import { isUniqueOver, labelOf, type PhysicalTable, primaryKeyOf, sqlOf } from './physical/model.ts'
@@ -13,7 +12,7 @@ const RANDOM_UUID =
   /^\(?(\w+\.)?(gen_random_uuid|uuid_generate_v[14](mc)?|uuidv[47])\(\)(\)::(text|character varying))?$/
 
 export function buildTables(layout: Layout): Map<PhysicalTable, Draft<Table>> {
-  const placements = groupBy(layout.placements, (placement) => placement.table)
+  const placements = Map.groupBy(layout.placements, (placement) => placement.table)
   const tables = new Map<PhysicalTable, Draft<Table>>()
   for (const table of layout.tables) {
     const declared = placements.get(table)?.find(({ key }) => key.length > 0)

@@ -49,7 +49,7 @@ export function targetNamed(catalog: Catalog, name: string | null): ChangeTarget
 const objectsByTable = new WeakMap<Table, DataObject[]>()
 
 export function objectsOver({ objects }: Catalog, table: Table): DataObject[] {
-  const over = objectsByTable.get(table) ?? [...objects.values()].filter((object) => object.table === table)
-  objectsByTable.set(table, over)
-  return over
+  return objectsByTable.getOrInsertComputed(table, () =>
+    [...objects.values()].filter((object) => object.table === table),
+  )
 }

@@ -6,8 +6,15 @@ import { recordOf } from '../util/json.ts'
 import { type ChangeTarget, type RowChange, targetName } from './change.ts'
 import { firstImage, keyColumns } from './row-key.ts'
 
-function decode({ type }: Column, text: Text | undefined): unknown {
-  return text === null || text === undefined ? null : type.decode(text)
+/** The column of a stored image may have been dropped or retyped since. Its value then stays text. */
+export function decodeText(column: Column | undefined, text: Text | undefined): unknown {
+  if (!column || typeof text !== 'string') return text ?? null
+  try {
+    const value = column.type.decode(text)
+    return Number.isNaN(value) ? text : value
+  } catch {
+    return text
+  }
 }
 
 /** Leaves out the fields whose columns the image lacks. */
@@ -15,7 +22,7 @@ export function decodeFields(fields: Iterable<Field>, image: RowImage): Row {
   return recordOf(
     fields,
     ({ name }) => name,
-    ({ column }) => (Object.hasOwn(image, column.name) ? decode(column, image[column.name]) : undefined),
+    ({ column }) => (Object.hasOwn(image, column.name) ? decodeText(column, image[column.name]) : undefined),
   )
 }
 
@@ -23,14 +30,14 @@ export function decodeFields(fields: Iterable<Field>, image: RowImage): Row {
 export function decodeImage({ table, object }: ChangeTarget, image: RowImage): Row {
   if (object) return decodeFields(object.fields.values(), image)
   const columns = table.columns.filter(({ name }) => Object.hasOwn(image, name))
-  return Object.fromEntries(columns.map((column) => [column.name, decode(column, image[column.name])]))
+  return Object.fromEntries(columns.map((column) => [column.name, decodeText(column, image[column.name])]))
 }
 
 export function idOf(target: ChangeTarget, image: RowImage): RecordId | null {
   const columns = keyColumns(target)
   const entries = columns.map((column, index) => {
     const name = target.object?.key[index]?.name ?? column.name
-    return [name, decode(column, image[column.name])] as const
+    return [name, decodeText(column, image[column.name])] as const
   })
   return (entries.length > 1 ? Object.fromEntries(entries) : (entries[0]?.[1] ?? null)) as RecordId | null
 }

@@ -3,26 +3,19 @@ import type { StoredEvent } from '../audit/stored-event.ts'
 import type { Catalog, Table } from '../catalog/model.ts'
 import type { Settings } from '../contract/config.ts'
 import type { Operation } from '../contract/data.ts'
-import { type Cause, type ChangeTarget, type RowChange, targetName } from './change.ts'
+import { type Cause, type ChangeTarget, objectsOver, type RowChange, targetName } from './change.ts'
 import { pick } from './images.ts'
 import { firstImage, objectIdIn } from './row-key.ts'
 
-const omittedByCatalog = new WeakMap<Catalog, Map<string, string[]>>()
+const omittedByTable = new WeakMap<Table, string[]>()
 
 /** The columns that any object over the table marks `"audit": "omit"`. */
-export function omittedColumns(catalog: Catalog, { label }: Table): readonly string[] {
-  let omitted = omittedByCatalog.get(catalog)
-  if (!omitted) {
-    omitted = new Map()
-    for (const { table, fields } of catalog.objects.values()) {
-      const names = [...fields.values()]
-        .filter((field) => field.omitFromAudit)
-        .map(({ column }) => column.name)
-      omitted.set(table.label, [...(omitted.get(table.label) ?? []), ...names])
-    }
-    omittedByCatalog.set(catalog, omitted)
-  }
-  return omitted.get(label) ?? []
+export function omittedColumns(catalog: Catalog, table: Table): readonly string[] {
+  return omittedByTable.getOrInsertComputed(table, () =>
+    objectsOver(catalog, table).flatMap(({ fields }) =>
+      [...fields.values()].flatMap((field) => (field.omitFromAudit ? field.column.name : [])),
+    ),
+  )
 }
 
 /** A change as it may be stored anywhere. */

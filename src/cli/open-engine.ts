@@ -1,6 +1,6 @@
 import { readObjectFiles } from '../catalog/object-files.ts'
 import { resolveSettings } from '../config/settings.ts'
-import { type Problem, StartupError, throwIfProblems } from '../contract/problems.ts'
+import { type Problem, StartupError, withoutProblems } from '../contract/problems.ts'
 import type { Database } from '../db/database.ts'
 import { startEngine } from '../engine.ts'
 import type { OpenEngine } from './command.ts'
@@ -50,9 +50,9 @@ export async function openEngine(project: CliProject, db: Database, migrate: boo
 async function migrateProject(project: CliProject, db: Database): Promise<void> {
   const { migrateObjects } = await import('../catalog/migrate.ts')
   try {
-    const problems: Problem[] = []
-    const files = await readObjectFiles(settingsOf(project).schemaDir, problems)
-    throwIfProblems(problems)
+    const files = await withoutProblems((problems) =>
+      readObjectFiles(settingsOf(project).schemaDir, problems),
+    )
     await migrateObjects(db, files)
   } catch (error) {
     if (!(error instanceof StartupError)) throw error

@@ -4,7 +4,8 @@ import type { JsonObject } from './json.ts'
 import type { ToolResult } from './tool.ts'
 
 /** `executed` and `failed` mean that the approval is spent. */
-export type ApprovalStatus = 'pending' | 'approved' | 'rejected' | 'executed' | 'failed' | 'expired'
+export const APPROVAL_STATUSES = ['pending', 'approved', 'rejected', 'executed', 'failed', 'expired'] as const
+export type ApprovalStatus = (typeof APPROVAL_STATUSES)[number]
 
 /** One policy's demand for approval. An approver must satisfy every rule of an entry. */
 export interface ApprovalRule {

@@ -133,3 +133,10 @@ export function messageOf(error: unknown): string {
 export function invalidRequest(message: string, hint?: string): EngineError {
   return new EngineError('request.invalid', { message, hint })
 }
+
+export function missingScope(requiredScope: string): EngineError {
+  return new EngineError('auth.insufficientScope', {
+    message: `This needs the scope "${requiredScope}", which the credential does not hold.`,
+    details: { requiredScope },
+  })
+}

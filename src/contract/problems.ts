@@ -32,3 +32,11 @@ function describeProblem({ file, place, message, fix }: Problem): string {
 export function throwIfProblems(problems: readonly Problem[]): void {
   if (problems.length > 0) throw new StartupError(problems)
 }
+
+/** Runs a loader, and throws all the problems that it found. */
+export async function withoutProblems<T>(load: (problems: Problem[]) => Promise<T>): Promise<T> {
+  const problems: Problem[] = []
+  const loaded = await load(problems)
+  throwIfProblems(problems)
+  return loaded
+}

@@ -2,7 +2,7 @@ import { isObject } from '../util/json.ts'
 import type { Journal } from './journal.ts'
 import { callEnded } from './transaction.ts'
 import { jsonText } from '../util/json.ts'
-import { isEngineError } from '../contract/errors.ts'
+import { isEngineError, missingScope } from '../contract/errors.ts'
 import type { View } from '../grants/view.ts'
 import { viewNamed } from '../grants/viewer.ts'
 import type { AccessOptions, Aggregation, DataAccess, DataReader, Query, Row } from '../contract/data.ts'
@@ -44,13 +44,6 @@ function checkOptions({ viewer }: CallTransaction, options: AccessOptions, known
   throw new EngineError('data.forbidden', {
     message: 'Inside a call, data is reached only as the subject of that call.',
     hint: 'Pass ctx.subject, or leave it out.',
-  })
-}
-
-export function missingScope(requiredScope: string): EngineError {
-  return new EngineError('auth.insufficientScope', {
-    message: `This needs the scope "${requiredScope}", which the credential does not hold.`,
-    details: { requiredScope },
   })
 }
 

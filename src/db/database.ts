@@ -22,8 +22,8 @@ export interface Statement {
   readonly unprepared?: boolean | undefined
 }
 
-export function send(to: Queryable, { sql, values }: Statement): Promise<TextRow[]> {
-  return to.query(sql, values)
+export function send(to: Queryable, { sql, values, unprepared }: Statement): Promise<TextRow[]> {
+  return to.query(sql, values, { unprepared })
 }
 
 export interface TransactionOptions {

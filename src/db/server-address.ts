@@ -1,13 +1,13 @@
 import type pg from 'pg'
 import type { DatabaseOptions } from '../contract/config.ts'
-import { EngineError, messageOf } from '../contract/errors.ts'
+import { EngineError, invalidRequest, messageOf } from '../contract/errors.ts'
 
 const ENCODING_HINT =
   'Percent-encode special characters in the user name and password: # is %23, / is %2F, ? is %3F, @ is %40 and % is %25.'
 
 // No message here repeats the URL: where it is malformed, any part of it may be the password.
 function invalidUrl(problem: string, hint: string): EngineError {
-  return new EngineError('request.invalid', { message: `The database URL ${problem} ${hint}` })
+  return invalidRequest(`The database URL ${problem} ${hint}`)
 }
 
 function parseUrl(text: string): URL {

@@ -1,10 +1,11 @@
+import { isoTimeSql } from '../audit/time.ts'
 import type { RunStore } from '../contract/agent-run.ts'
-import { createHash } from 'node:crypto'
+import { hash } from 'node:crypto'
 import canonicalize from 'canonicalize'
 import type { Catalog } from '../catalog/model.ts'
 import type { RunStatus, StoredRun } from '../contract/agent-run.ts'
 import type { Settings } from '../contract/config.ts'
-import { EngineError } from '../contract/errors.ts'
+import { EngineError, missingScope } from '../contract/errors.ts'
 import type { Caller, Principal } from '../contract/identity.ts'
 import type { Database, Text } from '../db/database.ts'
 import { arrayText } from '../db/sql.ts'
@@ -23,10 +24,8 @@ interface RunRow {
   readonly summary: string
 }
 
-const isoText = (column: string) => `to_char(${column} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')`
-
 const COLUMNS = `run_id, subject_id, actor_id, sight_hash, status, goal, summary::text AS summary,
-  ${isoText('started_at')} AS started, ${isoText('updated_at')} AS updated`
+  ${isoTimeSql('started_at')} AS started, ${isoTimeSql('updated_at')} AS updated`
 
 const VISIBLE = 'tenant_id IS NOT DISTINCT FROM $1::text AND ($2::text IS NULL OR subject_id = $2)'
 
@@ -36,12 +35,7 @@ export function createRunStore(db: Database, settings: Settings, catalog: Catalo
   const omittedByRole = omittedFieldsByRole(catalog)
 
   function visibleTo(caller: Caller): Text[] {
-    if (!hasScope(caller, 'records:read')) {
-      throw new EngineError('auth.insufficientScope', {
-        message: 'Reading agent runs needs the scope records:read.',
-        details: { requiredScope: 'records:read' },
-      })
-    }
+    if (!hasScope(caller, 'records:read')) throw missingScope('records:read')
     const { subject } = caller
     return [subject.tenantId ?? null, hasAnyRole(subject, settings.audit.readerRoles) ? null : subject.id]
   }
@@ -164,8 +158,7 @@ function toStoredRun(row: RunRow): StoredRun {
 
 /** All that decides what a subject may read. The same id with fewer roles is another reader. */
 function sightHash({ id, roles, teamId, attributes = {} }: Principal): string {
-  const sight = canonicalize({ id, roles: roles.toSorted(), teamId, attributes })
-  return createHash('sha256').update(String(sight)).digest('hex')
+  return hash('sha256', String(canonicalize({ id, roles: roles.toSorted(), teamId, attributes })))
 }
 
 /** The fields marked `"audit": "omit"` that each role can read or write. */
@@ -175,7 +168,7 @@ function omittedFieldsByRole(catalog: Catalog): Map<string, string[]> {
     for (const { role, fields, create, update } of grants) {
       const reached = [fields, create, update].flatMap((some) => (typeof some === 'boolean' ? [] : [...some]))
       const names = reached.filter((field) => field.omitFromAudit).map((field) => field.name)
-      if (names.length > 0) byRole.set(role, [...(byRole.get(role) ?? []), ...names])
+      byRole.getOrInsert(role, []).push(...names)
     }
   }
   return byRole

@@ -62,9 +62,7 @@ export function buildOn(schema: Schema, { db, audit, hooks, settings, executor, 
     runs: createRunStore(db, settings, catalog),
     describeSurface(subject: Principal): readonly ObjectSurface[] {
       const viewer = viewers(subject)
-      const surface = surfaces.get(viewer.profile) ?? describeSurface(viewer)
-      surfaces.set(viewer.profile, surface)
-      return surface
+      return surfaces.getOrInsertComputed(viewer.profile, () => describeSurface(viewer))
     },
   }
 }

@@ -125,14 +125,11 @@ export class Rules {
         'Use id, roles, teamId, tenantId or attributes.<name>.',
       )
     }
-    const form = `${path} ${operand.form}`
-    let binding = this.#bindingsByForm.get(form)
-    if (!binding) {
-      binding = { index: this.bindings.length, path: path.split('.'), operand }
+    return this.#bindingsByForm.getOrInsertComputed(`${path} ${operand.form}`, () => {
+      const binding = { index: this.bindings.length, path: path.split('.'), operand }
       this.bindings.push(binding)
-      this.#bindingsByForm.set(form, binding)
-    }
-    return binding
+      return binding
+    })
   }
 
   #findRequiredBindings(object: DataObject, { read }: Grant): Binding[] {

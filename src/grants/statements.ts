@@ -12,12 +12,7 @@ abstract class BaseStatement implements SqlBuilder {
   protected abstract bindSubject(binding: Binding): string
 
   subjectValue(binding: Binding): string {
-    let sql = this.#subjectValues.get(binding)
-    if (sql === undefined) {
-      sql = this.bindSubject(binding)
-      this.#subjectValues.set(binding, sql)
-    }
-    return sql
+    return this.#subjectValues.getOrInsertComputed(binding, () => this.bindSubject(binding))
   }
 
   alias(): string {
@@ -149,17 +144,9 @@ export function planCache<Plan extends object>(): (
   const plans = new LRUCache<string, Plan>({ max: 2_000 })
   let owners = 0
   return (owner, shape, compile) => {
-    let id = ownerIds.get(owner)
-    if (id === undefined) {
-      id = owners++
-      ownerIds.set(owner, id)
-    }
-    const key = `${id} ${shape}`
+    const key = `${ownerIds.getOrInsertComputed(owner, () => owners++)} ${shape}`
     let plan = plans.get(key)
-    if (!plan) {
-      plan = compile()
-      plans.set(key, plan)
-    }
+    if (!plan) plans.set(key, (plan = compile()))
     return plan
   }
 }

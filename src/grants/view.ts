@@ -44,8 +44,7 @@ export class Profile {
   }
 
   view(object: DataObject): View | undefined {
-    if (!this.#views.has(object)) this.#views.set(object, this.#build(object))
-    return this.#views.get(object)
+    return this.#views.getOrInsertComputed(object, () => this.#build(object))
   }
 
   views(): View[] {
@@ -54,15 +53,10 @@ export class Profile {
 
   /** The relations whose fields are visible on both sides. */
   relations(object: DataObject): ReadonlyMap<string, Relation> {
-    let relations = this.#relations.get(object)
-    if (!relations) {
-      const shows = (owner: DataObject, field: Field) => this.view(owner)?.fields.has(field.name)
-      relations = new Map(
-        [...object.relations].filter(([, step]) => shows(object, step.own) && shows(step.object, step.other)),
-      )
-      this.#relations.set(object, relations)
-    }
-    return relations
+    const shows = (owner: DataObject, field: Field) => this.view(owner)?.fields.has(field.name)
+    const isVisible = ([, step]: [string, Relation]) =>
+      shows(object, step.own) && shows(step.object, step.other)
+    return this.#relations.getOrInsertComputed(object, () => new Map([...object.relations].filter(isVisible)))
   }
 
   #build(object: DataObject): View | undefined {
@@ -155,4 +149,8 @@ export function writersOf(view: View, operation: Operation, tool: string | undef
   return view.grants.filter(
     (grant) => grant[operation] && (!grant.through || (tool !== undefined && grant.through.includes(tool))),
   )
+}
+
+export function isMarker({ owner, team, tenant }: DataObject, field: Field): boolean {
+  return field === owner || field === team || field === tenant
 }

@@ -25,10 +25,7 @@ export function createViewers(rules: Rules): Viewers {
     const has = values.map((value) => value !== null)
     const key = JSON.stringify([mode, subject.roles, has])
     let profile = profiles.get(key)
-    if (!profile) {
-      profile = new Profile(rules, [...subject.roles], has, mode)
-      profiles.set(key, profile)
-    }
+    if (!profile) profiles.set(key, (profile = new Profile(rules, [...subject.roles], has, mode)))
     return { subject, profile, values }
   }
 

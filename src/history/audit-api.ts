@@ -1,15 +1,15 @@
+import { sourceIn } from '../audit/stored-event.ts'
 import type { Viewers } from '../grants/viewer.ts'
 import { checkpoint } from '../audit/seal.ts'
 import { parseTime } from '../audit/time.ts'
 import type { Catalog } from '../catalog/model.ts'
 import type { AuditPage, AuditQuery } from '../contract/audit.ts'
 import type { Settings } from '../contract/config.ts'
-import { EngineError, type ErrorCode, invalidRequest } from '../contract/errors.ts'
+import { EngineError, type ErrorCode, invalidRequest, missingScope } from '../contract/errors.ts'
 import type { AuditApi, AuditReader, ReadOptions, UndoResult } from '../contract/audit-api.ts'
 import type { Executor } from '../contract/executor.ts'
 import type { Caller } from '../contract/identity.ts'
 import type { JsonObject } from '../contract/json.ts'
-import { missingScope } from '../data/data-access.ts'
 import type { Database, Queryable } from '../db/database.ts'
 import { hasScope } from '../util/identity.ts'
 import { errorOf } from '../util/tool-result.ts'
@@ -48,7 +48,7 @@ export function createAuditApi(
   const { db, catalog, viewers, settings, executor } = dependencies
 
   function reader({ subject, db: tx }: InCallOptions = {}): AuditLogReader {
-    const source = tx ? { table: db.table, query: tx.query.bind(tx) } : db
+    const source = sourceIn(db, tx ?? db)
     return new AuditLogReader({ db: source, catalog, settings }, subject && viewers(subject))
   }
 

@@ -1,6 +1,6 @@
-import type { Source } from '../audit/stored-event.ts'
+import { type Source, sourceIn } from '../audit/stored-event.ts'
 import type { Catalog, Column } from '../catalog/model.ts'
-import type { ChangeTarget } from '../changes/change.ts'
+import { type ChangeTarget, objectsOver } from '../changes/change.ts'
 import { keyColumns, objectIdOf } from '../changes/row-key.ts'
 import { EngineError, invalidRequest } from '../contract/errors.ts'
 import { listIn } from '../data/record-id.ts'
@@ -11,12 +11,11 @@ import { isObject, parseJson } from '../util/json.ts'
 
 /** Every name under which a table's rows may have been recorded. */
 export function recordedNames(catalog: Catalog, { table }: ChangeTarget): string[] {
-  const objects = [...catalog.objects.values()].filter((object) => object.table.label === table.label)
-  return [...objects.map(({ name }) => name), table.label]
+  return [...objectsOver(catalog, table).map(({ name }) => name), table.label]
 }
 
 export function auditSourceOf(tx: CallTransaction): Source {
-  return { table: (name) => tx.runtime.db.table(name), query: (...args) => tx.query(...args) }
+  return sourceIn(tx.runtime.db, tx)
 }
 
 export function requireReplay({ settings }: Pick<DataRuntime, 'settings'>): void {

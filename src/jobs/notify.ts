@@ -50,7 +50,7 @@ export async function deliverNotice(
     ...takeBasicAuth(url),
     ...sign(body, job.jobId, notify.secret),
   }
-  // Not AbortSignal.timeout, which Node 20 collects, unfired, when only AbortSignal.any refers to it.
+  // Not AbortSignal.timeout, whose error would not say which host was silent.
   const late = new AbortController()
   const timer = setTimeout(
     () => late.abort(new Error(`The webhook at ${url.host} did not answer.`)),

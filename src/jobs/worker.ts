@@ -1,6 +1,6 @@
 import type { JobHandlers } from '../contract/config.ts'
 import type { Log } from '../contract/log.ts'
-import { repeat } from './periodic.ts'
+import { repeat } from '../util/periodic.ts'
 import type { ClaimedJob, JobQueue } from './queue.ts'
 
 export const JOB_RULES = {

@@ -1,10 +1,10 @@
-import { createHash } from 'node:crypto'
+import { hash } from 'node:crypto'
 import { RateLimiterPostgres, RateLimiterRedis, RateLimiterRes } from 'rate-limiter-flexible'
 import type { RateLimit } from '../contract/config.ts'
 import { EngineError, messageOf } from '../contract/errors.ts'
 import type { Log } from '../contract/log.ts'
 import type { Database } from '../db/database.ts'
-import { repeat } from '../jobs/periodic.ts'
+import { repeat } from '../util/periodic.ts'
 
 interface SharedCounts {
   /** Counts a call. Past the limit, gives the time until the window ends. */
@@ -33,7 +33,7 @@ export async function openSharedCounts(limit: RateLimit, db: Database, log: Log)
     async add(key) {
       try {
         // A key is made of callers' ids, which may be of any length and hold any character.
-        await store.limiter.consume(createHash('sha256').update(key).digest('base64url'))
+        await store.limiter.consume(hash('sha256', key, 'base64url'))
         return undefined
       } catch (cause) {
         if (cause instanceof RateLimiterRes) return cause.msBeforeNext

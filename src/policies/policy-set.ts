@@ -1,5 +1,4 @@
 import type { Judgement } from './judgement.ts'
-import { groupBy } from '../catalog/group-by.ts'
 import type { Catalog } from '../catalog/model.ts'
 import { objectsOver, type RowChange } from '../changes/change.ts'
 import { decodeChange } from '../changes/decode.ts'
@@ -27,12 +26,9 @@ export class PolicySet {
   }
 
   covering(tool: string): readonly Policy[] {
-    let policies = this.#byTool.get(tool)
-    if (!policies) {
-      policies = this.policies.filter(({ match }) => match?.tools?.includes(tool) ?? true)
-      this.#byTool.set(tool, policies)
-    }
-    return policies
+    return this.#byTool.getOrInsertComputed(tool, () =>
+      this.policies.filter(({ match }) => match?.tools?.includes(tool) ?? true),
+    )
   }
 
   /** Whether a `review` may have something to say of a call that makes at most this one change. */
@@ -61,7 +57,7 @@ export class PolicySet {
     catalog: Catalog,
   ): MaybePromise<void> {
     const all = changes.map((change) => ({ step: change.step, change: decodeChange(change) }))
-    const byStep = groupBy(all, ({ step }) => step)
+    const byStep = Map.groupBy(all, ({ step }) => step)
     const questions: Question[] = []
     for (const [index, ctx] of contexts.entries()) {
       const own = (index === 0 ? all : (byStep.get(index - 1) ?? [])).map(({ change }) => change)

@@ -1,4 +1,5 @@
 import type { CallMeta } from '../audit/event.ts'
+import { isRowEvent } from '../audit/stored-event.ts'
 import type { Catalog } from '../catalog/model.ts'
 import { causeOf } from '../changes/decode.ts'
 import { recordedCause } from '../changes/events.ts'
@@ -10,6 +11,7 @@ import type { Caller } from '../contract/identity.ts'
 import type { ToolResult } from '../contract/tool.ts'
 import type { Engine } from '../engine.ts'
 import { parseJson } from '../util/json.ts'
+import { eachRow } from '../util/pages.ts'
 
 /** `deny` means that a policy refused the call. `error` is any other failure. */
 export type TestVerdict = 'allow' | 'hold' | 'deny' | 'error'
@@ -41,7 +43,9 @@ export function createCaller(engine: Engine, catalog: Catalog, caller: Caller): 
         caller,
         transport: 'mcp',
       })
-      const events = await eventsOf(engine, callId)
+      const events = (
+        await Array.fromAsync(eachRow((cursor) => engine.audit.query({ callId, cursor })))
+      ).reverse()
       const approvalKey = error?.code === 'mcp.approval.pending' ? error.approvalKey : undefined
       const held = approvalKey ? (await executor.approvals.query({ approvalKey })).rows[0] : undefined
       const text = result.content.find((block) => block.type === 'text')?.text
@@ -58,18 +62,6 @@ export function createCaller(engine: Engine, catalog: Catalog, caller: Caller): 
   }
 }
 
-/** Oldest first. */
-async function eventsOf(engine: Engine, callId: string): Promise<AuditEvent[]> {
-  const events: AuditEvent[] = []
-  let cursor: string | undefined
-  do {
-    const page = await engine.audit.query({ callId, ...(cursor && { cursor }) })
-    events.push(...page.rows)
-    cursor = page.nextCursor
-  } while (cursor)
-  return events.reverse()
-}
-
 function verdictOf(error: ErrorBody | undefined, events: readonly AuditEvent[]): TestVerdict {
   if (!error) return 'allow'
   // A policy may deny with a custom error code. Only the recorded verdicts distinguish that from a handler's error.
@@ -78,8 +70,6 @@ function verdictOf(error: ErrorBody | undefined, events: readonly AuditEvent[]):
     ? 'deny'
     : 'error'
 }
-
-const isRowEvent = ({ action }: AuditEvent) => ['create', 'update', 'delete'].includes(action)
 
 function changeOf(
   { action, object, objectId, changes, before, after, meta }: AuditEvent,

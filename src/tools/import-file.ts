@@ -3,7 +3,7 @@ import { pathToFileURL } from 'node:url'
 import type { EngineConfig } from '../contract/config.ts'
 import { messageOf } from '../contract/errors.ts'
 import type { JsonObject } from '../contract/json.ts'
-import { type Problem, StartupError, throwIfProblems } from '../contract/problems.ts'
+import { type Problem, StartupError, withoutProblems } from '../contract/problems.ts'
 import { isObject } from '../util/json.ts'
 import { installModuleHooks, isProjectFile, RELOAD_PARAMETER } from './module-hooks.ts'
 
@@ -44,9 +44,7 @@ export async function importFile(file: string, problems: Problem[]): Promise<Jso
 
 /** Gives a config file's default export, not yet checked. */
 export async function importConfig(file: string): Promise<EngineConfig> {
-  const problems: Problem[] = []
-  const exports = await importFile(file, problems)
-  throwIfProblems(problems)
+  const exports = await withoutProblems((problems) => importFile(file, problems))
   if (isObject(exports?.default)) return exports.default
   throw new StartupError([
     { file, message: 'Its default export is not an object.', fix: 'Write `export default { … }`.' },

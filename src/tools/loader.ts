@@ -2,7 +2,7 @@ import { readdirSync, statSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { messageOf } from '../contract/errors.ts'
 import type { JsonObject } from '../contract/json.ts'
-import { type Problem, throwIfProblems } from '../contract/problems.ts'
+import { type Problem } from '../contract/problems.ts'
 import type { AnyToolDefinition } from '../contract/tool.ts'
 import { isObject } from '../util/json.ts'
 import { importFile } from './import-file.ts'
@@ -41,14 +41,6 @@ function listFolder(dir: string, setting: string, problems: Problem[]): string[]
     problems.push({ file: folder, message, fix: `Create it, or correct ${setting} in the config.` })
     return []
   }
-}
-
-/** Loads every tool of a folder, and throws a `StartupError` that names each file that is wrong. */
-export async function loadToolsDir(dir: string): Promise<LoadedTool[]> {
-  const problems: Problem[] = []
-  const tools = await loadTools(dir, problems)
-  throwIfProblems(problems)
-  return tools
 }
 
 /** Only finds the definitions: the registry checks them. */
@@ -92,7 +84,7 @@ async function loadExports(
     if (!exports) continue
     const values = pick(exports)
     if (values.length === 0) problems.push({ file, ...whenEmpty })
-    for (const value of values) if (!found.has(value)) found.set(value, file)
+    for (const value of values) found.getOrInsert(value, file)
   }
   return [...found]
 }

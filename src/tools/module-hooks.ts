@@ -1,11 +1,12 @@
+import { EventEmitter } from 'node:events'
 import { readFileSync } from 'node:fs'
 import { registerHooks, type ResolveHookSync } from 'node:module'
 import { fileURLToPath } from 'node:url'
 
 export const RELOAD_PARAMETER = 'weave-reload'
 
-/** The project's files that a reload has imported, for `weave dev` to watch. */
-export const reloadedFiles = new Set<string>()
+/** Tells `weave dev` of each project file that is imported or required, before the file is read. */
+export const projectImports = new EventEmitter<{ file: [path: string] }>()
 
 const ENGINE_FOLDER = new URL('..', import.meta.url).href
 const SUPPLIED = /^(toolweave|zod)(\/|$)/
@@ -29,26 +30,25 @@ export function isProjectFile(url: string): boolean {
 }
 
 const resolve: ResolveHookSync = (specifier, context, next) => {
-  const { parentURL, conditions } = context
-  if (!conditions.includes('import')) return next(specifier, context)
+  const { parentURL } = context
+  const isImport = context.conditions.includes('import')
   let resolved: ReturnType<ResolveHookSync>
   try {
     resolved = next(specifier, context)
   } catch (error) {
-    if (!SUPPLIED.test(specifier)) throw error
+    if (!SUPPLIED.test(specifier) || !isImport) throw error
     // A new project works before its `npm install`, with the engine's own copies.
     return next(specifier, { ...context, parentURL: import.meta.url })
   }
   if (!isProjectFile(resolved.url)) return resolved
+  projectImports.emit('file', fileURLToPath(resolved.url))
+  if (!isImport) return resolved
 
   const url = new URL(resolved.url)
   const reload =
     url.searchParams.get(RELOAD_PARAMETER) ??
     (parentURL && new URL(parentURL).searchParams.get(RELOAD_PARAMETER))
-  if (reload) {
-    url.searchParams.set(RELOAD_PARAMETER, reload)
-    reloadedFiles.add(fileURLToPath(url))
-  }
+  if (reload) url.searchParams.set(RELOAD_PARAMETER, reload)
   return { ...resolved, url: url.href, ...(isEsModule(url) && { format: 'module' }) }
 }
 

@@ -112,24 +112,21 @@ export class Registry {
     const { type } = caller.actor
     const admin = Boolean(process.env.MCP_ADMIN_TOKEN)
     const key = `${type} ${admin} ${caller.scopes.join(' ')}`
-    const surfaces = this.#surfaces.get(profile) ?? new Map<string, readonly Tool[]>()
-    this.#surfaces.set(profile, surfaces)
-    let surface = surfaces.get(key)
-    if (!surface) {
-      const views = usableViews({ profile })
-      const shows = ({ tool, listed, scope }: RegisteredTool) =>
-        (type !== 'anonymous' || tool.auth === 'public') &&
-        (tool.auth !== 'admin' || admin) &&
-        (!tool.roles || hasAnyRole(caller.subject, tool.roles)) &&
-        // An OAuth client can get a scope that it lacks, but only by calling a tool that needs it.
-        (!scope || type === 'oauth' || hasScope(caller, scope)) &&
-        (listed?.(views, policies.policies.length > 0) ?? true)
-      surface = [...this.#tools.values()]
-        .filter(shows)
-        .map(({ tool }) => (policies.covering(tool.name).length > 0 ? withMaskableOutput(tool) : tool))
-      surfaces.set(key, surface)
-    }
-    return surface
+    return this.#surfaces
+      .getOrInsertComputed(profile, () => new Map())
+      .getOrInsertComputed(key, () => {
+        const views = usableViews({ profile })
+        const shows = ({ tool, listed, scope }: RegisteredTool) =>
+          (type !== 'anonymous' || tool.auth === 'public') &&
+          (tool.auth !== 'admin' || admin) &&
+          (!tool.roles || hasAnyRole(caller.subject, tool.roles)) &&
+          // An OAuth client can get a scope that it lacks, but only by calling a tool that needs it.
+          (!scope || type === 'oauth' || hasScope(caller, scope)) &&
+          (listed?.(views, policies.policies.length > 0) ?? true)
+        return [...this.#tools.values()]
+          .filter(shows)
+          .map(({ tool }) => (policies.covering(tool.name).length > 0 ? withMaskableOutput(tool) : tool))
+      })
   }
 
   #check({ file, definition }: ToolSource, problems: Problem[]): RegisteredTool | undefined {

@@ -65,9 +65,7 @@ export async function showChanges(
       const shows = namesTables && (change.causedBy ? shown.has(change.causedBy) : shown.size > 0)
       return { change: shows ? bare : undefined, whole: shows }
     }
-    const row = rowKeyOf(change)
-    if (!storedImages.has(row)) storedImages.set(row, before)
-    const stored = pending ? storedImages.get(row) : null
+    const stored = pending ? storedImages.getOrInsert(rowKeyOf(change), before) : null
     const grantsOver = (image: RowImage) => readers.get(image) ?? []
     const inScope = (image: RowImage) =>
       grantsOver(image).length > 0 && grantsOver(stored ?? image).length > 0

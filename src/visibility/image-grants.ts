@@ -42,19 +42,15 @@ class OverlaidStatement extends SingleStatement {
   }
 
   override source({ table }: DataObject): string {
-    let source = this.#sources.get(table)
-    if (source !== undefined) return source
-    const images = this.#absent
-      .filter((row) => row.table === table)
-      .map(({ before, after }) => before ?? after)
-    const stored = table.columns.map(({ sql, type }) => `${sql}::${type.sql} AS ${sql}`).join(', ')
-    source =
-      images.length === 0
-        ? table.sql
-        : `(SELECT 0::bigint AS "$n", ${stored} FROM ${table.sql}
-            UNION ALL ${imageRowsSql(table, this.bind(JSON.stringify(images), 'jsonb'))})`
-    this.#sources.set(table, source)
-    return source
+    return this.#sources.getOrInsertComputed(table, () => {
+      const images = this.#absent
+        .filter((row) => row.table === table)
+        .map(({ before, after }) => before ?? after)
+      if (images.length === 0) return table.sql
+      const stored = table.columns.map(({ sql, type }) => `${sql}::${type.sql} AS ${sql}`).join(', ')
+      return `(SELECT 0::bigint AS "$n", ${stored} FROM ${table.sql}
+        UNION ALL ${imageRowsSql(table, this.bind(JSON.stringify(images), 'jsonb'))})`
+    })
   }
 }
 

@@ -1,7 +1,6 @@
 import { IS_ROW_SQL } from '../audit/classify.ts'
 import type { RowImage } from '../audit/event.ts'
 import type { Source } from '../audit/stored-event.ts'
-import { groupBy } from '../catalog/group-by.ts'
 import type { DataObject, Grant } from '../catalog/model.ts'
 import { type RowWrite, targetOf } from '../changes/change.ts'
 import { parseImage, textsSql } from '../changes/images.ts'
@@ -64,7 +63,7 @@ export async function grantsOverPast(
   const absent = [...deletes]
   const seen = new Set<string>()
   const levels = [{ object, images }]
-  for (const [parent, rows] of groupBy(deletes, (change) => change.object))
+  for (const [parent, rows] of Map.groupBy(deletes, (change) => change.object))
     if (parent) levels.push({ object: parent, images: rows.map(({ before }) => before!) })
   for (const level of levels) {
     for (const { read } of viewer.profile.view(level.object)?.grants ?? []) {

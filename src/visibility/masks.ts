@@ -1,7 +1,6 @@
 import { createRedactor } from './redactor.ts'
 import type { Redactor } from './redactor.ts'
 import { textsIn } from './redactor.ts'
-import { parse, stringify } from 'lossless-json'
 import type { Catalog } from '../catalog/model.ts'
 import type { Change } from '../contract/data.ts'
 import { parseJson } from '../util/json.ts'
@@ -12,13 +11,15 @@ import type { ContentBlock, ToolResult } from '../contract/tool.ts'
 const WITHHELD = '[Withheld: this content is not JSON, and may hold a masked field.]'
 const LONG_NUMBER = /\d{16}/
 
+const keepDigits = (_key: string, value: unknown, read?: { source: string }) =>
+  typeof value === 'number' ? JSON.rawJSON(read!.source) : value
+
 /** The masked text, or undefined when it is not a JSON object or array. */
 function maskText(text: string, mask: Mask): string | undefined {
   const value = parseJson(text)
   if (typeof value !== 'object' || value === null) return undefined
   // JSON.parse would round a long number that the handler wrote exactly.
-  if (LONG_NUMBER.test(text)) return stringify(replaceUnder(parse(text), mask))
-  return JSON.stringify(replaceUnder(value, mask))
+  return JSON.stringify(replaceUnder(LONG_NUMBER.test(text) ? JSON.parse(text, keepDigits) : value, mask))
 }
 
 function maskBlock(block: ContentBlock, mask: Mask, readMasked: boolean): ContentBlock {

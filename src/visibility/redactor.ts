@@ -1,4 +1,3 @@
-import { groupBy } from '../catalog/group-by.ts'
 import { isObject } from '../util/json.ts'
 
 /** Gives a copy of a text, or of all the texts in a JSON value, with the secrets struck out. */
@@ -26,7 +25,7 @@ export function createRedactor(
 ): Redactor {
   // Indexed by their first characters, since a call may have read thousands. The longest that matches wins.
   const longestFirst = [...new Set(secrets)].filter(Boolean).sort((a, b) => b.length - a.length)
-  const byStart = groupBy(longestFirst, (secret) => secret.slice(0, LONG_CHARS))
+  const byStart = Map.groupBy(longestFirst, (secret) => secret.slice(0, LONG_CHARS))
   const startLengths = [...new Set(Array.from(byStart.keys(), ({ length }) => length))]
 
   function secretAt(text: string, at: number, knownUpTo: number): string | undefined {

@@ -177,7 +177,7 @@ test.each(SEEDS)(
     const everyRow = `SELECT ${random.OBJECTS.map((name) => `(SELECT json_agg(t ORDER BY id) FROM ${name} t) AS ${name}`)}`
     const exercised = new Set()
     try {
-      for (const subject of sample(random.subject, SUBJECTS)) {
+      for (const subject of await sample(random.subject, SUBJECTS)) {
         const transports = await openTransports(app, subject)
         const model = createModel(permissions, tables, subject)
 

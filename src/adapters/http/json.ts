@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer'
-import { EngineError, messageOf } from '../../contract/errors.ts'
+import { EngineError, invalidRequest, messageOf } from '../../contract/errors.ts'
 
 const QUOTE = 0x22
 const BACKSLASH = 0x5c
@@ -33,7 +33,7 @@ export function parseJsonBody(body: Buffer, maxDepth: number): unknown {
   // Many clients name a content type on every request, with or without a body.
   if (body.length === 0) return undefined
   // Decoding would put U+FFFD in place of the bad bytes, and store that.
-  if (!isUtf8(body)) throw new EngineError('request.invalid', { message: 'The body is not valid UTF-8.' })
+  if (!isUtf8(body)) throw invalidRequest('The body is not valid UTF-8.')
   return parseRequestJson(body.toString(), maxDepth, 'The body')
 }
 

@@ -125,8 +125,7 @@ const listTexts = new WeakMap<readonly Tool[], string>()
 const MODERN_LIST_MEMBERS = `,"resultType":"complete","ttlMs":0,"cacheScope":"private","_meta":${JSON.stringify({ [SERVER_KEY]: SERVER_INFO })}`
 
 export function listReply({ id, modern }: FastRequest, surface: readonly Tool[]): string {
-  let tools = listTexts.get(surface)
-  if (tools === undefined) listTexts.set(surface, (tools = JSON.stringify(surface.map(listedTool))))
+  const tools = listTexts.getOrInsertComputed(surface, () => JSON.stringify(surface.map(listedTool)))
   return reply(id, `{"tools":${tools}${modern ? MODERN_LIST_MEMBERS : ''}}`)
 }
 

@@ -3,7 +3,6 @@ import type { Report } from '../../contract/problems.ts'
 import { isObject } from '../../util/json.ts'
 import { suggestName } from '../../util/suggest-name.ts'
 import { validate } from '../../util/validate.ts'
-import { groupBy } from '../group-by.ts'
 import { type FieldDeclaration, MARKERS, type ObjectFile, objectSchema, seenSchema } from './declaration.ts'
 import { parseField } from './field.ts'
 import { parsePermissions } from './permissions.ts'
@@ -44,12 +43,12 @@ function parseFields(list: unknown, report: Report): FieldDeclaration[] {
     return []
   }
   const fields = list.flatMap((field, index) => parseField(field, `fields[${index}]`, report) ?? [])
-  const byName = groupBy(fields, (field) => field.name)
+  const byName = Map.groupBy(fields, (field) => field.name)
   for (const [name, [first, second]] of byName) {
     if (second) report(second.place, `"${name}" is already the name of ${first.place}.`, 'Keep one of them.')
   }
   const distinct = Array.from(byName.values(), ([first]) => first)
-  for (const [column, [first, second]] of groupBy(distinct, (field) => field.column)) {
+  for (const [column, [first, second]] of Map.groupBy(distinct, (field) => field.column)) {
     if (second) report(second.place, `"${first.name}" already uses column "${column}".`, 'Keep one of them.')
   }
   for (const marker of MARKERS) {

@@ -1,5 +1,4 @@
 import type { Queryable } from '../../db/database.ts'
-import { groupBy } from '../group-by.ts'
 import { labelOf, type PhysicalColumn, type PhysicalTable, type TableName } from '../physical/model.ts'
 import { snakeCase } from './names.ts'
 
@@ -55,7 +54,10 @@ export type StampFinder = (table: PhysicalTable, column: PhysicalColumn) => 'cre
 
 /** Finds the `created_at` and `updated_at` columns that the application, and not the database, has been setting. */
 export async function stampFinder(db: Queryable): Promise<StampFinder> {
-  const triggers = groupBy(await db.query<TriggerRow>(TRIGGERS, [], { unprepared: true }), (row) => row.label)
+  const triggers = Map.groupBy(
+    await db.query<TriggerRow>(TRIGGERS, [], { unprepared: true }),
+    (row) => row.label,
+  )
   return (table, column) => {
     const stamp = stampByName(snakeCase(column.name))
     if (!stamp || !column.type.kind.startsWith('timestamp') || column.generatedSql) return undefined

@@ -8,11 +8,10 @@ import {
   writeFileSync,
 } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
-import { type Problem, throwIfProblems } from '../../contract/problems.ts'
+import { throwIfProblems, withoutProblems } from '../../contract/problems.ts'
 import type { Queryable } from '../../db/database.ts'
 import type { ObjectFile } from '../files/declaration.ts'
 import { decodeFile } from '../files/jsonc.ts'
-import { groupBy } from '../group-by.ts'
 import { namesTable } from '../layout.ts'
 import { readObjectFiles } from '../object-files.ts'
 import { labelOf, type PhysicalTable } from '../physical/model.ts'
@@ -58,9 +57,7 @@ export async function introspect(
   schemaDir: string,
   options: Selection & { readonly dryRun?: boolean },
 ): Promise<Introspection> {
-  const problems: Problem[] = []
-  const files = await readObjectFiles(schemaDir, problems)
-  throwIfProblems(problems)
+  const files = await withoutProblems((problems) => readObjectFiles(schemaDir, problems))
 
   const relations: RelationRow[] = []
   const isSelected = selector(options)
@@ -81,7 +78,7 @@ export async function introspect(
 
   const survey: Survey = {
     candidates: nameCandidates(physical.tables, files, isTaken),
-    references: groupBy(physical.foreignKeys, (key) => key.child),
+    references: Map.groupBy(physical.foreignKeys, (key) => key.child),
     stampOf: await stampFinder(db),
   }
   const planned = [...survey.candidates.values()]

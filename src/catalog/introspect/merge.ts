@@ -1,6 +1,5 @@
 import type { JSONPath } from 'jsonc-parser'
 import type { FieldDeclaration, ObjectFile, Seen } from '../files/declaration.ts'
-import { groupBy } from '../group-by.ts'
 import type { PhysicalColumn } from '../physical/model.ts'
 import { optionsOf } from './describe-column.ts'
 import {
@@ -73,7 +72,7 @@ function extendOptions(
 
 /** Excludes a new secret field from every grant that has no `include` list, which would otherwise show it. */
 function excludeEverywhere(json: JsonText, { grants }: ObjectFile, name: string): void {
-  for (const [role, ofRole] of groupBy(grants, (grant) => grant.role)) {
+  for (const [role, ofRole] of Map.groupBy(grants, (grant) => grant.role)) {
     const isList = json.find(['permissions', role])?.type === 'array'
     for (const [index, grant] of ofRole.entries()) {
       if (grant.fields?.include) continue

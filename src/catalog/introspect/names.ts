@@ -42,7 +42,6 @@ export function nameField(column: string, taken: Set<string>, columns: readonly 
 
 /** Whether a pattern, in which `*` stands for any text, matches one of the names. */
 export function matcher(pattern: string): (names: readonly string[]) => boolean {
-  const parts = pattern.split('*').map((part) => part.replace(/[\\^$.+?()[\]{}|]/g, '\\$&'))
-  const expression = new RegExp(`^${parts.join('.*')}$`, 's')
+  const expression = new RegExp(`^${pattern.split('*').map(RegExp.escape).join('.*')}$`, 's')
   return (names) => names.some((name) => expression.test(name))
 }

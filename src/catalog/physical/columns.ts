@@ -14,10 +14,7 @@ export function columnReader(details: Details): (row: ColumnRow) => PhysicalColu
   const known = new Map<string, ValueType>()
 
   function valueType(oid: number, modifier: number): ValueType {
-    const key = `${oid} ${modifier}`
-    const type = known.get(key) ?? describeType(oid, modifier)
-    known.set(key, type)
-    return type
+    return known.getOrInsertComputed(`${oid} ${modifier}`, () => describeType(oid, modifier))
   }
 
   function describeType(oid: number, modifier: number): ValueType {

@@ -1,4 +1,3 @@
-import { groupBy } from '../group-by.ts'
 import type { ReferentialAction } from '../model.ts'
 import type { PhysicalForeignKey, PhysicalTable } from './model.ts'
 import type { ActionCode, ForeignKeyRow, Overview, RelationRow } from './queries.ts'
@@ -20,7 +19,7 @@ export function reachableFrom(
 ): Set<number> {
   const roots = new Map(relations.map(({ oid, root }) => [oid, root ?? oid]))
   const rootOf = (oid: number): number => roots.get(oid) ?? oid
-  const byParent = groupBy(foreignKeys, (key) => rootOf(key.parent))
+  const byParent = Map.groupBy(foreignKeys, (key) => rootOf(key.parent))
   const changed = new Set(chosen.flatMap(({ oid }) => [oid, rootOf(oid)]))
   for (const oid of changed) {
     for (const key of byParent.get(oid) ?? []) if (changesRows(key)) changed.add(rootOf(key.child))
@@ -39,7 +38,7 @@ export function linkForeignKeys(overview: Overview, { tables, namesOf }: Context
   const relations = new Map<number | null, RelationRow>(overview.relations.map((row) => [row.oid, row]))
   const rootOf = (oid: number): number => relations.get(oid)?.root ?? oid
 
-  const alike = groupBy(overview.foreignKeys, (key) =>
+  const alike = Map.groupBy(overview.foreignKeys, (key) =>
     JSON.stringify([
       [rootOf(key.child), namesOf(key.child, key.columns)],
       [key.parent, key.parentColumns, key.onDelete, key.onUpdate],

@@ -1,5 +1,4 @@
 import type { Queryable } from '../../db/database.ts'
-import { groupBy } from '../group-by.ts'
 import { columnReader } from './columns.ts'
 import { linkForeignKeys, reachableFrom } from './foreign-keys.ts'
 import type { PhysicalSchema, PhysicalTable } from './model.ts'
@@ -17,7 +16,7 @@ export async function readPhysicalSchema(
   const relations = overview.relations.filter(({ oid, root }) => reached.has(root ?? oid))
   const details = await queryDetails(db, relations)
 
-  const columns = groupBy(details.columns, (row) => row.relation)
+  const columns = Map.groupBy(details.columns, (row) => row.relation)
   const readColumn = columnReader(details)
   const tables = new Map<number, PhysicalTable>()
   for (const row of relations.filter(({ oid }) => reached.has(oid))) {

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto'
+import { hash } from 'node:crypto'
 import { existsSync, readFileSync } from 'node:fs'
 import { join, relative, resolve } from 'node:path'
 import type { EngineConfig } from '../../contract/config.ts'
@@ -28,7 +28,7 @@ export interface Build extends BuildRecord {
 }
 
 export function hashFile(file: string): string {
-  return createHash('sha256').update(readFileSync(file)).digest('hex')
+  return hash('sha256', readFileSync(file))
 }
 
 export function readBuild(root: string): Build | undefined {
@@ -42,9 +42,9 @@ function firstChange(root: string, { toolsDir, policiesDir, hashes }: BuildRecor
   // A deployment may hold dist/ without the sources.
   const configFile = findConfigFile(root)
   if (!configFile) return undefined
-  for (const [path, hash] of Object.entries(hashes)) {
+  for (const [path, built] of Object.entries(hashes)) {
     if (!existsSync(join(root, path))) return `${path} is gone`
-    if (hashFile(join(root, path)) !== hash) return `${path} has changed`
+    if (hashFile(join(root, path)) !== built) return `${path} has changed`
   }
   const added = [
     configFile,

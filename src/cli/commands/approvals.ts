@@ -1,6 +1,12 @@
+import { eachRow } from '../../util/pages.ts'
 import { JSON_OPTION } from '../command.ts'
 import { CommandError } from '../command-error.ts'
-import type { Approval, Approvals, ApprovalQuery } from '../../contract/approval.ts'
+import {
+  type Approval,
+  APPROVAL_STATUSES,
+  type ApprovalQuery,
+  type Approvals,
+} from '../../contract/approval.ts'
 import { defineCommand } from '../command.ts'
 import { operatorName } from '../operator.ts'
 import { escapeText, renderChanges, renderTable, safeJson } from '../output/render.ts'
@@ -17,7 +23,7 @@ export const commands = [
     options: {
       status: {
         value: 'status',
-        choices: ['pending', 'approved', 'rejected', 'executed', 'failed', 'expired', 'all'],
+        choices: [...APPROVAL_STATUSES, 'all'],
         default: 'pending',
         help: 'which to list',
       },
@@ -112,13 +118,8 @@ const OUTCOMES: Record<Approval['status'], string> = {
   expired: 'The request has expired.',
 }
 
-async function* eachEntry(approvals: Approvals, query: ApprovalQuery): AsyncGenerator<Approval> {
-  let cursor: string | undefined
-  do {
-    const page = await approvals.query({ ...query, limit: PAGE_ROWS, ...(cursor && { cursor }) })
-    yield* page.rows
-    cursor = page.nextCursor
-  } while (cursor)
+function eachEntry(approvals: Approvals, query: ApprovalQuery): AsyncGenerator<Approval> {
+  return eachRow((cursor) => approvals.query({ ...query, limit: PAGE_ROWS, cursor }))
 }
 
 async function findEntry(approvals: Approvals, key: string): Promise<Approval> {

@@ -1,6 +1,7 @@
+import { eachRow } from '../../util/pages.ts'
 import { JSON_OPTION } from '../command.ts'
 import { CommandError } from '../command-error.ts'
-import type { ApiKey, ApiKeys } from '../../contract/api-keys.ts'
+import type { ApiKey } from '../../contract/api-keys.ts'
 import type { JsonObject } from '../../contract/json.ts'
 import { isObject, parseJson } from '../../util/json.ts'
 import { defineCommand } from '../command.ts'
@@ -51,7 +52,7 @@ export const commands = [
     options: { all: { help: 'include expired and revoked keys' }, json: JSON_OPTION },
     needs: 'engine',
     async run({ engine, options, terminal }) {
-      const keys = await listEvery(engine.keys, options.all)
+      const keys = await Array.fromAsync(eachRow((cursor) => engine.keys.list({ all: options.all, cursor })))
       if (options.json) terminal.json(keys)
       else terminal.print(keys.length > 0 ? renderKeys(keys) : `No ${options.all ? '' : 'active '}keys.`)
     },
@@ -75,11 +76,6 @@ function attributesOf(text: string | undefined): JsonObject | undefined {
   const attributes = parseJson(text)
   if (isObject(attributes)) return attributes
   throw new CommandError('--attributes is not a JSON object.', `Write it like this: '{"region":"eu"}'.`)
-}
-
-async function listEvery(keys: ApiKeys, all: boolean, cursor?: string): Promise<ApiKey[]> {
-  const { rows, nextCursor } = await keys.list({ all, cursor })
-  return nextCursor ? [...rows, ...(await listEvery(keys, all, nextCursor))] : rows
 }
 
 function renderKeys(keys: readonly ApiKey[]): string {

@@ -1,6 +1,6 @@
 import { migrateObjects } from '../../catalog/migrate.ts'
 import { readObjectFiles } from '../../catalog/object-files.ts'
-import { type Problem, throwIfProblems } from '../../contract/problems.ts'
+import { withoutProblems } from '../../contract/problems.ts'
 import { ensureSystemTables, systemTablesSql } from '../../db/system-tables.ts'
 import { defineCommand } from '../command.ts'
 
@@ -14,9 +14,7 @@ export const commands = [
       sql: { help: 'print the SQL for a DBA to run, and change nothing' },
     },
     async run({ db, settings, options, terminal }) {
-      const problems: Problem[] = []
-      const files = await readObjectFiles(settings.schemaDir, problems)
-      throwIfProblems(problems)
+      const files = await withoutProblems((problems) => readObjectFiles(settings.schemaDir, problems))
       const plan = await migrateObjects(db, files, { dryRun: true })
       const system = await systemTablesSql(db)
 

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto'
+import { hash } from 'node:crypto'
 import { join } from 'node:path'
 import type { Readable } from 'node:stream'
 import { createInterface } from 'node:readline'
@@ -36,7 +36,7 @@ export type ServerFrame =
 
 export function controlFile(project: CliProject): string {
   const { databaseUrl } = resolveSettings(project.config, [])
-  const database = createHash('sha256').update(databaseUrl).digest('hex').slice(0, 12)
+  const database = hash('sha256', databaseUrl).slice(0, 12)
   return join(stateFolder(project.root), `control-${database}.json`)
 }
 

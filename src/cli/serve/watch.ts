@@ -1,8 +1,6 @@
 import { readdirSync, statSync } from 'node:fs'
-import { createRequire } from 'node:module'
 import { join } from 'node:path'
-import { pathToFileURL } from 'node:url'
-import { isProjectFile, reloadedFiles } from '../../tools/module-hooks.ts'
+import { projectImports } from '../../tools/module-hooks.ts'
 import { findConfigFile } from '../../config/project-files.ts'
 
 const MODULE_OR_JSON = /\.([cm]?[jt]s|json)$/
@@ -27,6 +25,7 @@ export function watchProject(root: string): Watcher {
   const listed = () =>
     [join(root, '.env'), findConfigFile(root) ?? [], [...folders].flatMap(sourcesIn)].flat()
   listed().forEach(follow)
+  projectImports.on('file', follow)
 
   return {
     addFolders(more) {
@@ -36,9 +35,6 @@ export function watchProject(root: string): Watcher {
       }
     },
     changes() {
-      reloadedFiles.forEach(follow)
-      const required = Object.keys(createRequire(import.meta.url).cache)
-      required.filter((file) => isProjectFile(pathToFileURL(file).href)).forEach(follow)
       return [...new Set([...versions.keys(), ...listed()])].filter((file) => {
         const [before, now] = [versions.get(file) ?? MISSING, versionOf(file)]
         versions.set(file, now)

@@ -22,7 +22,7 @@ export interface Interpreter {
   reset(): boolean
 }
 
-// The types of Node 20 have no WebAssembly, and those of the DOM do not belong in a server.
+// Node's types have no WebAssembly, and those of the DOM do not belong in a server.
 declare const WebAssembly: {
   compile(bytes: Uint8Array): Promise<object>
   Memory: new (pages: { initial: number; maximum: number }) => { readonly buffer: ArrayBuffer }

@@ -30,8 +30,7 @@ function asMap(include: Include): Iterable<[string, unknown]> {
   const nested = new Map<string, { include: string[] }>()
   for (const path of include) {
     const [name = '', ...rest] = String(path).split('.')
-    const options = nested.get(name) ?? { include: [] }
-    nested.set(name, options)
+    const options = nested.getOrInsert(name, { include: [] })
     if (rest.length > 0) options.include.push(rest.join('.'))
   }
   return nested
@@ -92,8 +91,7 @@ export async function attachIncludes(reader: Reader, inclusions: readonly Inclus
       const value = parent[own.name]
       if (value === null || value === undefined) continue
       const text = own.column.type.encode(value)
-      const link = links.get(text) ?? { rows: [], parents: [], copies: 0 }
-      links.set(text, link)
+      const link = links.getOrInsert(text, { rows: [], parents: [], copies: 0 })
       link.parents.push(parent)
       link.copies += copies
     }

@@ -79,8 +79,7 @@ export async function fetchPage<Page extends Planned>(
   plan: (statement: ReadStatement) => Page,
 ): Promise<{ page: Page; found: string[] }> {
   const { tx } = reader
-  let searches = running.get(view)
-  if (!searches) running.set(view, (searches = { count: 0 }))
+  const searches = running.getOrInsert(view, { count: 0 })
   try {
     // A search with no company has nothing to gain, and keeps a plan of its own.
     if (++searches.count > 1 && tx.standalone && isPlain(query)) {

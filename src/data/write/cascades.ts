@@ -1,5 +1,4 @@
 import type { RowImage } from '../../audit/event.ts'
-import { groupBy } from '../../catalog/group-by.ts'
 import type { Column, ForeignKey, Table } from '../../catalog/model.ts'
 import type { ChangeTarget, RowWrite } from '../../changes/change.ts'
 import { parseImage, textsOf } from '../../changes/images.ts'
@@ -79,8 +78,7 @@ export async function planCascades(
       for (const { index, place, image } of rows) {
         if (deleted.has(place)) continue
         const { root } = wave.rows[index] as Reached
-        const row = reached.get(place) ?? { target, place, before: image, root, written: new Set() }
-        reached.set(place, row)
+        const row = reached.getOrInsert(place, { target, place, before: image, root, written: new Set() })
         const { written } = row
         // A row goes with the first root that deletes it, as it would if they were deleted one by one.
         if (deletes && (written || root < row.root)) [row.written, row.root] = [undefined, root]
@@ -116,7 +114,7 @@ function keepsKey({ target, before, written }: Reached): boolean {
 
 async function readAgain(tx: CallTransaction, reached: readonly Reached[]): Promise<Map<Reached, RowImage>> {
   const afters = new Map<Reached, RowImage>()
-  for (const rows of groupBy(reached, (row) => `${keepsKey(row)} ${row.target.table.label}`).values()) {
+  for (const rows of Map.groupBy(reached, (row) => `${keepsKey(row)} ${row.target.table.label}`).values()) {
     const [{ target }] = rows
     const key = keyColumns(target)
     const plan = keepsKey(rows[0]) ? rereadPlan(target, undefined) : retracePlan(target)

@@ -3,7 +3,7 @@ import { targetOf } from '../../changes/change.ts'
 import type { Row } from '../../contract/data.ts'
 import { EngineError } from '../../contract/errors.ts'
 import { encodeValue } from '../../filter/values.ts'
-import { covers, type View } from '../../grants/view.ts'
+import { covers, isMarker, type View } from '../../grants/view.ts'
 import { markerValue } from '../../grants/viewer.ts'
 import { shownRow } from '../../visibility/fields.ts'
 import type { CallTransaction } from '../transaction.ts'
@@ -41,8 +41,7 @@ function draft({ viewer, tool, mask }: CallTransaction, view: View, { data, step
   const values = readValues(object, view.known, data)
   checkWritable(object, values, 'create')
   refusePlaceholders(mask, data)
-  const markers = [object.owner, object.team, object.tenant].filter((field) => field !== undefined)
-  const isOwn = (field: Field) => markers.includes(field) && values.get(field) === markerValue(viewer, field)
+  const isOwn = (field: Field) => isMarker(object, field) && values.get(field) === markerValue(viewer, field)
   for (const field of values.keys()) {
     if (field.stamp) throw readOnlyField(field)
     if (!isOwn(field)) grants = grants.filter((grant) => covers(object, grant, 'create', field))
@@ -54,14 +53,13 @@ function draft({ viewer, tool, mask }: CallTransaction, view: View, { data, step
 function fillIn({ viewer }: CallTransaction, { object }: View, { values, grants }: Draft): void {
   for (const field of object.fields.values()) {
     if (values.has(field) || field.readOnly) continue
-    const marks = field === object.owner || field === object.team || field === object.tenant
     // In a table of users the key is the owner, and an administrator's new user is not the administrator.
     const othersKey =
       field !== object.tenant &&
       object.key[0] === field &&
       object.key.length === 1 &&
       grants.some(({ read }) => read?.kind === 'all')
-    const marker = marks && !othersKey ? markerValue(viewer, field) : null
+    const marker = isMarker(object, field) && !othersKey ? markerValue(viewer, field) : null
     if (marker !== null) values.set(field, marker)
     else if (field.default !== undefined && !field.column.hasDefault)
       values.set(field, encodeValue(field, field.default))

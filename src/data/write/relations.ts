@@ -5,7 +5,7 @@ import { linkSql } from '../../filter/links.ts'
 import { allOf } from '../../filter/query-scope.ts'
 import { readScopeSql } from '../../grants/scope.ts'
 import { SingleStatement } from '../../grants/statements.ts'
-import type { View } from '../../grants/view.ts'
+import { isMarker, type View } from '../../grants/view.ts'
 import { markerValue } from '../../grants/viewer.ts'
 import { shownSql } from '../read/reader.ts'
 import type { CallTransaction } from '../transaction.ts'
@@ -44,9 +44,8 @@ export async function checkRelations(
   for (const values of writes) {
     for (const [field, text] of values) {
       if (!field.relation || text === null) continue
-      const marker = field === object.owner || field === object.team || field === object.tenant
-      if (marker && text === markerValue(tx.viewer, field)) continue
-      wanted.set(field, (wanted.get(field) ?? new Set<string>()).add(text))
+      if (isMarker(object, field) && text === markerValue(tx.viewer, field)) continue
+      wanted.getOrInsert(field, new Set()).add(text)
     }
   }
   const checks = [...wanted].map(async ([field, texts]) => {

@@ -3,7 +3,7 @@ import { targetOf } from '../../changes/change.ts'
 import type { Row } from '../../contract/data.ts'
 import { EngineError } from '../../contract/errors.ts'
 import type { Text } from '../../db/database.ts'
-import { covers, type View } from '../../grants/view.ts'
+import { covers, isMarker, type View } from '../../grants/view.ts'
 import { shownRow, showsField } from '../../visibility/fields.ts'
 import { refuseProbe } from '../read/reader.ts'
 import { keyOf, notFound } from '../record-id.ts'
@@ -73,8 +73,12 @@ export function readUpdate(
 
 /** Fields that pass when they only repeat the stored value, so that a row can be written back as it was read. */
 function isGuarded(object: DataObject, field: Field): boolean {
-  const marker = field === object.owner || field === object.team || field === object.tenant
-  return marker || field.relation !== undefined || field.stamp !== undefined || object.key.includes(field)
+  return (
+    isMarker(object, field) ||
+    field.relation !== undefined ||
+    field.stamp !== undefined ||
+    object.key.includes(field)
+  )
 }
 
 function coveringGrants(tx: CallTransaction, view: View, fields: Iterable<Field>): Grant[] {

@@ -3,7 +3,7 @@ import { join, resolve } from 'node:path'
 import { PGlite } from '@electric-sql/pglite'
 import { NodeFS } from '@electric-sql/pglite/nodefs'
 import type pg from 'pg'
-import { EngineError, messageOf } from '../../contract/errors.ts'
+import { EngineError, invalidRequest, messageOf } from '../../contract/errors.ts'
 import { failOnCrash } from './crashes.ts'
 import { lockFolder } from './folder-lock.ts'
 import { EmbeddedSocket } from './socket.ts'
@@ -52,9 +52,7 @@ export async function startEmbedded(location: string): Promise<EmbeddedServer> {
     return serve(await PGlite.create({ startParams: START }), gone, () => {})
   }
   if (location.trim() === '') {
-    throw new EngineError('request.invalid', {
-      message: 'The database URL names no folder. Use pglite:<folder> or pglite:memory.',
-    })
+    throw invalidRequest('The database URL names no folder. Use pglite:<folder> or pglite:memory.')
   }
   const folder = resolve(location)
   mkdirSync(folder, { recursive: true, mode: 0o700 })

@@ -3,8 +3,7 @@ import { IS_ROW_SQL } from '../../audit/classify.ts'
 import type { CallMeta } from '../../audit/event.ts'
 import { scanEvents } from '../../audit/scan.ts'
 import { selectEvents } from '../../audit/selection.ts'
-import { readCalls, type StoredEvent } from '../../audit/stored-event.ts'
-import { groupBy } from '../../catalog/group-by.ts'
+import { readCalls, sourceIn, type StoredEvent } from '../../audit/stored-event.ts'
 import type {
   Backtest,
   BacktestCall,
@@ -45,7 +44,7 @@ export async function backtest(
 
   const tx = db.begin({ isolation: 'repeatable read', unlimited: true })
   try {
-    const audit = { table: db.table, query: tx.query.bind(tx) }
+    const audit = sourceIn(db, tx)
     const bench = { runtime, executor, policySet, past: new PastTables(db, tx, catalog) }
     for await (const events of scanEvents(audit, selection, { order: 'newest' })) {
       const governed = events.filter(reachedPolicies)
@@ -54,7 +53,7 @@ export async function backtest(
         governed.map(({ callId }) => callId),
         { where: IS_ROW_SQL },
       )
-      const rows = groupBy(rowEvents, ({ callId }) => callId)
+      const rows = Map.groupBy(rowEvents, ({ callId }) => callId)
       for (const event of governed) {
         const { callId, ts, actorId, subjectId } = event
         const meta = event.meta as unknown as CallMeta

@@ -6,7 +6,7 @@ import { eraseEvents } from '../../audit/erase.ts'
 import { newCallId } from '../../audit/origin.ts'
 import { checkpoint } from '../../audit/seal.ts'
 import { type RecordLocation, locationSql } from '../../audit/selection.ts'
-import { groupBy } from '../../catalog/group-by.ts'
+import { sourceIn } from '../../audit/stored-event.ts'
 import type { Catalog } from '../../catalog/model.ts'
 import { type ChangeTarget, targetName } from '../../changes/change.ts'
 import { objectIdIn } from '../../changes/row-key.ts'
@@ -15,6 +15,7 @@ import type { Maintenance, Redaction } from '../../contract/audit-api.ts'
 import type { DataRuntime } from '../../data/transaction.ts'
 import type { Database } from '../../db/database.ts'
 import { arrayText } from '../../db/sql.ts'
+import { eachRow } from '../../util/pages.ts'
 import { locateRecord } from '../query/locate-record.ts'
 import { objectIdFor, recordedNames } from '../records.ts'
 import { type CallRef, eraseRelated, redactedResult } from './erase-related.ts'
@@ -41,17 +42,16 @@ export async function redact(
   // Seal first and erase only sealed events, so that the sealer never meets a redacted event.
   const { lastEventId } = await checkpoint(db)
   const location = await db.transaction(
-    (tx) => locateRecord({ table: db.table, query: tx.query.bind(tx) }, catalog, target, objectId, true),
+    (tx) => locateRecord(sourceIn(db, tx), catalog, target, objectId, true),
     LONG_WORK,
   )
   const record = { names: recordedNames(catalog, target), location, lastEventId }
 
   const own = await findRelatedEvents(db, record, [])
   const keys = new Set(own.flatMap(({ approvalKey }) => approvalKey ?? []))
-  const entries = await findEntries(
-    backend,
-    (entry) => keys.has(entry.approvalKey) || previewsRecord(catalog, target, location, entry),
-  )
+  const entries: ApprovalRecord[] = []
+  for await (const entry of eachRow((cursor) => backend.list({ limit: 200, cursor })))
+    if (keys.has(entry.approvalKey) || previewsRecord(catalog, target, location, entry)) entries.push(entry)
   for (const { approvalKey } of entries) keys.add(approvalKey)
   const related = keys.size > 0 ? await findRelatedEvents(db, record, [...keys]) : own
 
@@ -60,7 +60,7 @@ export async function redact(
     // `verify` lets one redaction cover the row events of one object name and id. A record that was stored under
     // other names or spellings of its key needs a redaction for each.
     const asked = JSON.stringify([targetName(target), objectId])
-    const byRecord = groupBy(related, (event) =>
+    const byRecord = Map.groupBy(related, (event) =>
       event.object ? JSON.stringify([event.object, event.objectId]) : asked,
     )
     let events = 0
@@ -115,17 +115,6 @@ function findRelatedEvents(
       ),
     LONG_WORK,
   )
-}
-
-async function findEntries(backend: ApprovalsBackend, test: (entry: ApprovalRecord) => boolean) {
-  const entries: ApprovalRecord[] = []
-  let cursor: string | undefined
-  do {
-    const page = await backend.list({ limit: 200, cursor })
-    entries.push(...page.rows.filter(test))
-    cursor = page.nextCursor
-  } while (cursor)
-  return entries
 }
 
 function previewsRecord(

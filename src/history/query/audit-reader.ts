@@ -5,6 +5,7 @@ import type { Source } from '../../audit/stored-event.ts'
 import { parseTime } from '../../audit/time.ts'
 import type { Catalog, DataObject } from '../../catalog/model.ts'
 import { type ChangeTarget, targetNamed, targetOf } from '../../changes/change.ts'
+import { decodeFields } from '../../changes/decode.ts'
 import type { AuditFilter, AuditReader, StatsQuery } from '../../contract/audit-api.ts'
 import type { AuditEvent, AuditPage, AuditQuery } from '../../contract/audit.ts'
 import type { Settings } from '../../contract/config.ts'
@@ -13,7 +14,7 @@ import { EngineError, invalidRequest } from '../../contract/errors.ts'
 import { type Viewer, viewNamed } from '../../grants/viewer.ts'
 import { hasAnyRole } from '../../util/identity.ts'
 import { suggestName } from '../../util/suggest-name.ts'
-import { decodeEvent, decodeRecorded, decodeRecordedFields } from '../../visibility/events/decode-event.ts'
+import { decodeEvent, decodeRecorded } from '../../visibility/events/decode-event.ts'
 import { shownFields } from '../../visibility/fields.ts'
 import { currentRows, grantsOverPast } from '../../visibility/known-rows.ts'
 import { objectIdFor, requireReplay } from '../records.ts'
@@ -99,7 +100,7 @@ export class AuditLogReader implements AuditReader {
       const judged = image ?? (await currentRows(this.#db, object, [objectId])).get(objectId)
       const [grants = []] = judged ? await grantsOverPast(this.#db, this.#viewer, object, [judged]) : []
       if (!grants.some(({ read }) => read)) return null
-      if (image) return decodeRecordedFields(shownFields(object, grants), image)
+      if (image) return decodeFields(shownFields(object, grants), image)
     }
     if (image) return decodeRecorded(target, image)
     throw new EngineError('replay.notFound', {

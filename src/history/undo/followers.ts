@@ -20,10 +20,7 @@ export class Followers {
   catchUp(batch: Batch): Batch {
     for (const change of this.#made.slice(this.#seen)) {
       if (change.cause !== 'cascade' || change.operation !== 'update') continue
-      const row = rowKeyIn(change, change.before!)
-      const moves = this.#unclaimed.get(row)
-      if (moves) moves.push(change)
-      else this.#unclaimed.set(row, [change])
+      this.#unclaimed.getOrInsert(rowKeyIn(change, change.before!), []).push(change)
     }
     this.#seen = this.#made.length
     return batch.map((change) =>

@@ -1,5 +1,4 @@
 import type { RowImage } from '../../audit/event.ts'
-import { groupBy } from '../../catalog/group-by.ts'
 import type { Column, ForeignKey, Table } from '../../catalog/model.ts'
 import { type RowChange, targetName } from '../../changes/change.ts'
 import { pick } from '../../changes/images.ts'
@@ -90,7 +89,7 @@ function isPlain(change: RowChange): boolean {
 /** Groups updates by the columns that they changed, and drops those that changed none. */
 export function byShape(updates: readonly RowChange[]): Batch[] {
   const changed = updates.filter((change) => changedColumns(change).length > 0)
-  return [...groupBy(changed, shapeOf).values()]
+  return [...Map.groupBy(changed, shapeOf).values()]
 }
 
 /** Folds the updates of a row into one. PostgreSQL checks a unique index row by row, so those go singly. */
@@ -109,10 +108,7 @@ function updateBatches(updates: readonly RowChange[]): Batch[] {
     const folded = later && !alone ? fold(change, later) : undefined
     if (folded) laters?.pop()
     else if (alone || later) flush()
-    const row = rowKeyIn(change, change.before!)
-    const equals = pending.get(row) ?? []
-    equals.push(folded ?? change)
-    pending.set(row, equals)
+    pending.getOrInsert(rowKeyIn(change, change.before!), []).push(folded ?? change)
     if (alone) flush()
   }
   flush()
@@ -146,7 +142,7 @@ function keysInto(table: Table, tables: ReadonlyMap<Table, unknown>): ForeignKey
 
 /** A parent goes back first, and takes along the rows that followed it. */
 function cascadeBatches(cascades: readonly RowChange[]): Batch[] {
-  const waiting = groupBy(cascades, ({ table }) => table)
+  const waiting = Map.groupBy(cascades, ({ table }) => table)
   const batches: Batch[] = []
   while (waiting.size > 0) {
     const tables = [...waiting]
@@ -158,20 +154,20 @@ function cascadeBatches(cascades: readonly RowChange[]): Batch[] {
 }
 
 function childrenFirst(creates: readonly RowChange[]): Batch[] {
-  const waiting = groupBy(creates, ({ table }) => table)
+  const waiting = Map.groupBy(creates, ({ table }) => table)
   const batches: Batch[] = []
   while (waiting.size > 0) {
     const next = [...waiting].find(([table]) => keysInto(table, waiting).length === 0)
     if (!next) return runsOf(creates.toReversed(), shapeOf) as unknown as Batch[]
     waiting.delete(next[0])
-    batches.unshift(...groupBy(next[1], shapeOf).values())
+    batches.unshift(...Map.groupBy(next[1], shapeOf).values())
   }
   return batches
 }
 
 /** Where tables refer to each other, one side is put back without its links, which follow at the end. */
 function parentsFirst(deletes: readonly RowChange[]): Batch[] {
-  const waiting = groupBy(deletes, ({ table }) => table)
+  const waiting = Map.groupBy(deletes, ({ table }) => table)
   const batches: Batch[] = []
   const links: ReversedChange[] = []
   while (waiting.size > 0) {
@@ -192,7 +188,7 @@ function parentsFirst(deletes: readonly RowChange[]): Batch[] {
       links.push({ ...change, operation: 'update', after: image, written: late, relinks: true })
       return { ...change, before: image, linked: change.before! }
     })
-    batches.push(...groupBy(unlinked, shapeOf).values())
+    batches.push(...Map.groupBy(unlinked, shapeOf).values())
   }
   return [...batches, ...updateBatches(links)]
 }

@@ -4,7 +4,7 @@ import type { RowChange } from '../../changes/change.ts'
 import { EngineError } from '../../contract/errors.ts'
 import type { CallTransaction } from '../../data/transaction.ts'
 import { pointsAtReadableRows } from '../../data/write/relations.ts'
-import { covers, type View, writersOf } from '../../grants/view.ts'
+import { covers, isMarker, type View, writersOf } from '../../grants/view.ts'
 import { grantsOverAll } from '../../visibility/fields.ts'
 import { grantsOverPast } from '../../visibility/known-rows.ts'
 import { auditSourceOf } from '../records.ts'
@@ -64,7 +64,7 @@ function linkToCheck({ viewer }: CallTransaction, object: DataObject, field: Fie
     return changedColumns(change).includes(column) ? change.before![column.name] : undefined
   // A create fills in markers by itself, and one who reads every parent may bring back a link that led nowhere.
   const readsAll = !relation.object.tenant && grantsOverAll(viewer, relation.object).length > 0
-  const free = readsAll || [object.owner, object.team, object.tenant].includes(field)
+  const free = readsAll || isMarker(object, field)
   return free ? undefined : (change.linked ?? change.before!)[column.name]
 }
 

@@ -1,5 +1,4 @@
 import type { RowImage } from '../../audit/event.ts'
-import { groupBy } from '../../catalog/group-by.ts'
 import type { Column, Grant } from '../../catalog/model.ts'
 import { type ChangeTarget, type RowChange, type RowWrite, targetName } from '../../changes/change.ts'
 import { idOf } from '../../changes/decode.ts'
@@ -132,7 +131,7 @@ export class Reversal {
       const columns = changed.filter((column) => !moved.includes(column))
       return conflicting.length === 0 && columns.length > 0 ? [{ columns, change, row, grants }] : []
     })
-    for (const group of groupBy(writes, ({ columns }) => columns.map(({ sql }) => sql).join()).values()) {
+    for (const group of Map.groupBy(writes, ({ columns }) => columns.map(({ sql }) => sql).join()).values()) {
       const [{ columns }] = group
       const inputs = group.map(({ row, change }) => ({
         key: textsOf(keyColumns(target), row.image),

@@ -2,7 +2,6 @@ import { IS_CALL_SQL, IS_ROW_SQL } from '../../audit/classify.ts'
 import { latestPruning } from '../../audit/maintenance.ts'
 import { selectEvents } from '../../audit/selection.ts'
 import { isRowEvent, readCalls, type Source, type StoredEvent } from '../../audit/stored-event.ts'
-import { groupBy } from '../../catalog/group-by.ts'
 import { type RowChange, targetName, targetNamed } from '../../changes/change.ts'
 import { isComplete, omittedColumns, rowChangeOf, withCauses } from '../../changes/events.ts'
 import type { UndoRequest } from '../../contract/audit-api.ts'
@@ -49,7 +48,7 @@ export async function selectCalls(tx: CallTransaction, request: UndoRequest): Pr
     throw notUndoable('Some of their events may have been pruned.')
   }
   // Concurrent calls interleave their events, but never calls that changed the same row.
-  const inOrder = [...groupBy(rows, (event) => event.callId).values()].flat()
+  const inOrder = [...Map.groupBy(rows, (event) => event.callId).values()].flat()
   return {
     callIds,
     jobs: checkCalls(events, request.force === true),

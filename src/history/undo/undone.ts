@@ -1,5 +1,4 @@
 import type { Source } from '../../audit/stored-event.ts'
-import { groupBy } from '../../catalog/group-by.ts'
 import { arrayText } from '../../db/sql.ts'
 
 interface Link {
@@ -25,8 +24,8 @@ export async function readUndoings(db: Source, callIds: readonly string[]): Prom
     [arrayText(callIds)],
     { unprepared: true },
   )
-  const byCall = groupBy(links, (link) => link.callId)
-  const byUndo = groupBy(links, (link) => link.undoneBy)
+  const byCall = Map.groupBy(links, (link) => link.callId)
+  const byUndo = Map.groupBy(links, (link) => link.undoneBy)
   const undoneBy = (callId: string): string[] =>
     (byCall.get(callId) ?? []).map((link) => link.undoneBy).filter((undo) => undoneBy(undo).length === 0)
   return { undoneBy, reversedBy: (callId) => (byUndo.get(callId) ?? []).map((link) => link.callId) }

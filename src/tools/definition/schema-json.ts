@@ -22,15 +22,11 @@ const instances = new Map<string, Ajv>()
 
 function ajvFor({ $schema }: JsonSchema): Ajv {
   const dialect = typeof $schema === 'string' && $schema.includes('/draft-0') ? 'ajv' : 'ajv/dist/2020.js'
-  let ajv = instances.get(dialect)
-  if (!ajv) {
+  return instances.getOrInsertComputed(dialect, () => {
     const Dialect: typeof Ajv = require(dialect)
-    const addFormats: (ajv: Ajv) => void = require('ajv-formats')
-    ajv = new Dialect(OPTIONS)
-    addFormats(ajv)
-    instances.set(dialect, ajv)
-  }
-  return ajv
+    const addFormats: (ajv: Ajv) => Ajv = require('ajv-formats')
+    return addFormats(new Dialect(OPTIONS))
+  })
 }
 
 function compile(schema: JsonSchema): ValidateFunction {

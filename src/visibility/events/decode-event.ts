@@ -1,7 +1,8 @@
 import type { RowImage } from '../../audit/event.ts'
 import type { StoredEvent } from '../../audit/stored-event.ts'
-import type { Catalog, Column, Field } from '../../catalog/model.ts'
+import type { Catalog } from '../../catalog/model.ts'
 import { type ChangeTarget, targetNamed } from '../../changes/change.ts'
+import { decodeFields, decodeText } from '../../changes/decode.ts'
 import type { AuditEvent } from '../../contract/audit.ts'
 import type { Row } from '../../contract/data.ts'
 
@@ -54,23 +55,5 @@ export function decodeRecorded(target: ChangeTarget | undefined, image: RowImage
       const column = target?.table.columns.find((candidate) => candidate.name === name)
       return [name, decodeText(column, image[name])] as const
     })
-  return { ...decodeRecordedFields(fields, image), ...Object.fromEntries(others) }
-}
-
-export function decodeRecordedFields(fields: readonly Field[], image: RowImage): Row {
-  const recorded = fields.filter(({ column }) => Object.hasOwn(image, column.name))
-  return Object.fromEntries(
-    recorded.map(({ name, column }) => [name, decodeText(column, image[column.name])]),
-  )
-}
-
-/** A column may have been dropped or retyped since. Its value then stays text. */
-function decodeText(column: Column | undefined, text: string | null | undefined): unknown {
-  if (!column || typeof text !== 'string') return text ?? null
-  try {
-    const value = column.type.decode(text)
-    return Number.isNaN(value) ? text : value
-  } catch {
-    return text
-  }
+  return { ...decodeFields(fields, image), ...Object.fromEntries(others) }
 }

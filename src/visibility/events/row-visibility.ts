@@ -1,13 +1,13 @@
 import type { RowImage } from '../../audit/event.ts'
 import type { Source, StoredEvent } from '../../audit/stored-event.ts'
-import { groupBy } from '../../catalog/group-by.ts'
 import type { DataObject, Grant } from '../../catalog/model.ts'
 import { targetOf } from '../../changes/change.ts'
+import { decodeFields } from '../../changes/decode.ts'
 import { rowChangeOf } from '../../changes/events.ts'
 import type { Viewer } from '../../grants/viewer.ts'
 import { grantsOverAll, shownFields } from '../fields.ts'
 import { grantsOverPast, lastKnownRows } from '../known-rows.ts'
-import { decodeRecordedFields, type Shown } from './decode-event.ts'
+import { type Shown } from './decode-event.ts'
 
 /** The grants under which a viewer reads the row of an event, before it and after it. */
 export interface RowGrants {
@@ -27,7 +27,7 @@ export async function judgeRows(
   events: readonly StoredEvent[],
 ): Promise<Map<StoredEvent, RowGrants>> {
   const sights = new Map<StoredEvent, RowGrants>()
-  for (const [name, group] of groupBy(events, (event) => event.object ?? '')) {
+  for (const [name, group] of Map.groupBy(events, (event) => event.object ?? '')) {
     const object = viewer.profile.rules.catalog.objects.get(name)
     if (!object || !viewer.profile.view(object)?.readable) continue
     const changes = group.map((event) => rowChangeOf(targetOf(object), event))
@@ -60,7 +60,7 @@ export async function judgeRows(
 /** A side of the change that is out of the viewer's scope shrinks to its key. */
 export function showRowEvent(event: StoredEvent, { object, before, after }: RowGrants): Shown {
   const show = (image: RowImage | null, grants: readonly Grant[]) =>
-    image && decodeRecordedFields(shownFields(object, grants), image)
+    image && decodeFields(shownFields(object, grants), image)
   const { omitted, ...meta } = event.meta ?? {}
   const shownOmitted = shownFields(object, after)
     .map(({ column }) => column.name)

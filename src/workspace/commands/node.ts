@@ -38,12 +38,8 @@ export const node: CommandHandler = async (args, workspace) => {
 
 /** Passes the file on standard input. Given a path, Node would read package.json files above the root. */
 async function checkSyntax(path: WorkspacePath, type: string, workspace: Workspace): Promise<CommandOutput> {
-  const file = await openFile(workspace.root, path)
+  await using file = await openFile(workspace.root, path)
   if (!file) throw notFound(path)
-  try {
-    const output = await runProgram(process.execPath, ['--check', `--input-type=${type}`], workspace, file.fd)
-    return { ...output, stderr: output.stderr.replaceAll('[stdin]', () => path.relative) }
-  } finally {
-    await file.close()
-  }
+  const output = await runProgram(process.execPath, ['--check', `--input-type=${type}`], workspace, file.fd)
+  return { ...output, stderr: output.stderr.replaceAll('[stdin]', () => path.relative) }
 }

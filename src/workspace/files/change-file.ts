@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from 'node:crypto'
+import { hash, randomUUID } from 'node:crypto'
 import { constants, type Stats } from 'node:fs'
 import { access, type FileHandle, mkdir, open, rename, rm } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
@@ -58,15 +58,11 @@ async function queueForFile<T>(path: WorkspacePath, work: () => Promise<T>): Pro
 }
 
 async function readCurrent(root: string, path: WorkspacePath) {
-  const file = await openFile(root, path)
+  await using file = await openFile(root, path)
   if (!file) return undefined
-  try {
-    const stats = await file.stat()
-    refuseTooLarge(stats.size, path)
-    return { stats, bytes: await file.readFile() }
-  } finally {
-    await file.close()
-  }
+  const stats = await file.stat()
+  refuseTooLarge(stats.size, path)
+  return { stats, bytes: await file.readFile() }
 }
 
 async function replaceAtomically(
@@ -111,7 +107,7 @@ function stampOf(stats: Stats | undefined): string | undefined {
 }
 
 function hashOf(bytes: Buffer): string {
-  return createHash('sha256').update(bytes).digest('hex')
+  return hash('sha256', bytes)
 }
 
 function stale({ relative }: WorkspacePath, why: string): Error {

@@ -12,12 +12,7 @@ export function carryLineEnds(previous: string, next: string, fallback: string):
 
   const oldLines = previous.split(/\r?\n/).slice(0, -1)
   // The line numbers at which each line's text occurs, in reverse order so that `pop` gives the earliest.
-  const places = new Map<string, number[]>()
-  for (const [place, line] of [...oldLines.entries()].reverse()) {
-    const known = places.get(line)
-    if (known) known.push(place)
-    else places.set(line, [place])
-  }
+  const places = Map.groupBy([...oldLines.keys()].reverse(), (place) => oldLines[place])
 
   const newLines = next.split(/\r?\n/)
   const unfinished = newLines.pop()

@@ -1,4 +1,4 @@
-import type { Approvals, Decision } from '../../../contract/approval.ts'
+import { APPROVAL_STATUSES, type Approvals, type Decision } from '../../../contract/approval.ts'
 import { EngineError, invalidRequest } from '../../../contract/errors.ts'
 import { flag, oneOf, PAGING, readBody, text } from '../parameters.ts'
 import { answer, type Route, route } from '../route.ts'
@@ -25,10 +25,7 @@ export function approvalRoutes(approvals: Approvals): Route[] {
       path: '/approvals',
       summary: 'List approval requests, newest first',
       query: {
-        status: oneOf(
-          ['pending', 'approved', 'rejected', 'executed', 'failed', 'expired'],
-          'Only these entries.',
-        ),
+        status: oneOf(APPROVAL_STATUSES, 'Only these entries.'),
         runId: text('Only the entries of this run.'),
         brief: flag('Leave out previews of over 100 changes, and mark those entries `abridged`.'),
         ...PAGING,
