@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events'
 import { readFileSync } from 'node:fs'
-import { registerHooks, type ResolveHookSync } from 'node:module'
+import { type LoadHookSync, registerHooks, type ResolveHookSync } from 'node:module'
 import { fileURLToPath } from 'node:url'
 
 export const RELOAD_PARAMETER = 'weave-reload'
@@ -22,6 +22,7 @@ export async function installModuleHooks(): Promise<void> {
     // The later hook runs first, so ours gets the specifiers that tsx has completed.
     registerHooks({ resolve })
     tsx.register()
+    registerHooks({ load: loadPackageAsItIs })
   }))
 }
 
@@ -59,3 +60,9 @@ function isEsModule(url: URL): boolean {
     (url.pathname.endsWith('.js') && MODULE_SYNTAX.test(readFileSync(url, 'utf8')))
   )
 }
+
+/** tsx would rewrite each package that has an `import()`, which takes a quarter of a second for PGlite alone. */
+const loadPackageAsItIs: LoadHookSync = (url, context, next) =>
+  context.format === 'module' && /^file:.*\.m?js$/.test(url) && !isProjectFile(url)
+    ? { format: 'module', source: readFileSync(new URL(url)), shortCircuit: true }
+    : next(url, context)
