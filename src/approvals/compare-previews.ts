@@ -1,3 +1,4 @@
+import { isObject, recordOf } from '../util/json.ts'
 import type { Preview } from './preview.ts'
 import { isIgnored } from './preview.ts'
 import { rowKeyIn } from '../changes/row-key.ts'
@@ -47,12 +48,19 @@ export function comparePreviews(shown: Preview, now: Preview, tolerance: Toleran
     ...(sameKinds ? compareChanges(first, second, tolerance, newValues, alike) : [OTHER_ROWS]),
     ...compareFetched(shown, now),
   ]
-  if (!alike(JSON.stringify(shown.jobs), JSON.stringify(now.jobs)))
+  const sameHidden = (shown.hiddenInJobs ?? now.hiddenInJobs) === now.hiddenInJobs
+  if (!sameHidden || !alike(jobsText(shown), jobsText(now)))
     all.push({ note: 'Its jobs differ. Make random values with ctx.newId(), or in the job itself.' })
   return [...Map.groupBy(all, ({ note, field }) => field?.name ?? note).values()].map(
     ([difference]) => difference,
   )
 }
+
+/** An outside backend may store an entry as `jsonb`, which reorders keys. */
+const jobsText = ({ jobs }: Preview) =>
+  JSON.stringify(jobs, (_, part: unknown) =>
+    isObject(part) ? recordOf(Object.keys(part).sort(), String, (key) => part[key]) : part,
+  )
 
 const OTHER_ROWS: Difference = { note: 'It changes other rows.' }
 

@@ -12,12 +12,14 @@ import type { ApprovalRecord, ApprovalStatus } from '../contract/approval.ts'
 /** What an entry keeps for the engine's own use. */
 export type Evidence = {
   readonly caller: Caller
-  /** The transport that the call came by. */
+  /** The transport that the call came by, under the name that stored entries have for it. */
   readonly door: CallRequest['transport']
   readonly action: string
   /** Null for a tool that is not pure. */
   readonly preview: Preview | null
   readonly mask?: Mask | undefined
+  /** Under a mask: the rules' reasons as the caller may read them. */
+  readonly maskedReason?: string | undefined
   /** Approving it runs the call (`runOnApproval`). */
   readonly runsItself: boolean
   readonly idempotencyKey?: string | undefined

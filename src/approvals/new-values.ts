@@ -28,7 +28,7 @@ export class NewValues {
   readonly #distinctive = new Map<string, string>()
   readonly #paired = new Set<string>()
   readonly #borrowed: ReadonlySet<string>
-  /** With the same search results, a key that differs cannot have been looked up. */
+  /** Whether both runs' searches gave the same rows. If so, a new key that differs was made up, not read. */
   readonly #sameSearches: boolean
   #pattern: RegExp | undefined
 

@@ -34,6 +34,8 @@ export interface Preview {
   readonly atMs: number
   readonly changes: readonly StoredChange[]
   readonly jobs: readonly EnqueuedJob[]
+  /** A digest of what the jobs' payloads hold in place of `[omitted]`. */
+  readonly hiddenInJobs?: string
   /** A digest of the rows that were fetched by id. */
   readonly fetched: string
   /** A short digest for each `object.field` of those rows. It binds nothing, and only names what has changed. */
@@ -98,7 +100,16 @@ function digestFetched({
   }
 }
 
-type RunFacts = Pick<Preview, 'callId' | 'startedAtMs' | 'jobs' | 'idSeed'>
+type RunFacts = Pick<Preview, 'callId' | 'startedAtMs' | 'jobs' | 'hiddenInJobs' | 'idSeed'>
+
+/** A digest of the parts of a JSON value that were replaced to make `shown`. */
+export function digestHidden(whole: unknown, shown: unknown): string {
+  const partsOf = (value: unknown, copy: unknown): unknown[] => {
+    if (typeof copy !== 'object' || copy === null) return value === copy ? [] : [value]
+    return Object.entries(copy).flatMap(([key, part]) => partsOf((value as JsonObject)[key], part))
+  }
+  return digest([jsonText(partsOf(whole, shown))])
+}
 
 export function takePreview(tx: CallTransaction, args: JsonObject, run: RunFacts): Preview {
   const changes = tx.changes.all.map((whole): StoredChange => {

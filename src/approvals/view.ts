@@ -110,8 +110,12 @@ function withoutHiddenGuards(viewer: Viewer, tool: string, args: JsonObject): Js
 
 /** Arguments, and the words of policies and approvers, may quote any value of the preview. */
 function withoutQuotes({ decisionReason: _words, ...approval }: Approval): Approval {
+  return { ...approval, args: {}, ...withoutReasons(approval) }
+}
+
+function withoutReasons(approval: Approval, reason?: string): Pick<Approval, 'rules' | 'reason'> {
   const rules = approval.rules.map(({ reason: _reason, label: _label, ...rule }) => rule)
-  return { ...approval, args: {}, rules, reason: reasonOf({ rules }) }
+  return { rules, reason: reason ?? reasonOf({ rules }) }
 }
 
 /** An entry that concerns a network caller, through that caller's own grants. */
@@ -121,7 +125,7 @@ export async function approvalFor(
   entry: ApprovalRecord,
 ): Promise<Approval> {
   const whole = wholeApproval(runtime, entry)
-  const { preview, mask, staleFields = [] } = evidenceOf(entry)
+  const { preview, mask, maskedReason, staleFields = [] } = evidenceOf(entry)
   const party = isParty(caller, entry)
   const changes = preview ? changesOf(runtime.catalog, preview) : []
   const viewer = runtime.viewers(caller.subject)
@@ -148,6 +152,7 @@ export async function approvalFor(
   const args = party ? whole.args : withoutHiddenGuards(viewer, entry.tool, whole.args)
   return {
     ...(party || (seesAll && !whole.abridged) ? { ...whole, args } : withoutQuotes(whole)),
+    ...(party && mask && withoutReasons(whole, maskedReason)),
     subject: { id, roles, ...(tenantId !== undefined && { tenantId }) },
     preview: preview && maskChanges(runtime.catalog, visible, party ? mask : undefined),
     staleFields: namesOf(staleFields.filter(mayKnow)),

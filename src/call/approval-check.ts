@@ -1,11 +1,11 @@
 import { statusOf } from '../approvals/entry.ts'
 import type { AttemptOutcome } from './outcome.ts'
 import type { ApprovalStep } from '../approvals/next-step.ts'
-import { storedArgs } from './redaction.ts'
+import { forStorage, storedArgs } from './redaction.ts'
 import type { ToolResult } from '../contract/tool.ts'
 import { rejection } from '../approvals/errors.ts'
 import type { ApprovalRecord } from '../contract/approval.ts'
-import type { Preview } from '../approvals/preview.ts'
+import { digestHidden, type Preview } from '../approvals/preview.ts'
 import { collect } from './replay.ts'
 import { RETRY } from './outcome.ts'
 import { pending } from '../approvals/errors.ts'
@@ -33,10 +33,15 @@ export async function approvalStep(attempt: Attempt, preview: Preview | null): P
   return call.services.gate.nextStep(await attempt.entry(), needs)
 }
 
-export function previewOf({ call, tx, idSeed }: Attempt): Preview {
+export function previewOf(attempt: Attempt): Preview {
+  const { call, tx, idSeed } = attempt
   const { origin, startedAtMs, services, args } = call
-  const jobs = services.omissions.scrub(tx.jobs, tx.changes.all)
-  return takePreview(tx, args, { callId: origin.callId, startedAtMs, jobs, idSeed })
+  // A value written to an omitted field, such as a new token, is not bound in its row, and so not in a job either.
+  const bound = tx.jobs.map(({ payload }) => services.omissions.withoutWritten(payload, tx.changes.all))
+  const shown = forStorage(attempt)(bound)
+  const jobs = tx.jobs.map(({ job }, at) => ({ job, payload: shown[at] }))
+  const hiddenInJobs = digestHidden(bound, shown)
+  return takePreview(tx, args, { callId: origin.callId, startedAtMs, jobs, hiddenInJobs, idSeed })
 }
 
 /** Before a pure tool that may be held. Gives an outcome if there is no need to run it. */
@@ -136,6 +141,7 @@ async function hold(
     action: call.action,
     preview,
     mask: tx.mask,
+    maskedReason: tx.mask && forStorage(attempt)(maskedReason(attempt, rules)),
     runsItself: preview !== null && storedWhole && rules.some((rule) => rule.runOnApproval),
     idempotencyKey: keyed?.key,
     delegatedTo: call.delegated ? origin.subjectId : undefined,

@@ -79,7 +79,7 @@ export class Attempt {
   }
 
   /** Whether a policy may review its changes. */
-  get reviewed(): boolean {
+  get mayBeReviewed(): boolean {
     if (!this.governed) return false
     const {
       services: { policies },
@@ -105,7 +105,7 @@ export class Attempt {
     if (!this.entryMatters) return undefined
     // A transaction that holds a connection must not wait for another.
     const backend = call.services.gate.backend(tx.started ? tx : undefined)
-    return reservations.entry ?? (this.#entry ??= backend.get(call.approvalKey()))
+    return reservations.takenEntry ?? (this.#entry ??= backend.get(call.approvalKey()))
   }
 
   masked(result: ToolResult): ToolResult {

@@ -48,7 +48,8 @@ async function reserve(attempt: Attempt): Promise<AttemptOutcome | undefined> {
   const spends = step.kind === 'spend' || step.kind === 'close'
   if (!spends && step.kind !== 'proceed') return followStep(attempt, step, null)
   // What the policies read belongs in the handler's transaction, which must not wait for a second connection.
-  const restarts = tx.started && ((call.keyed && !reservations.hasKey) || (spends && !reservations.entry))
+  const restarts =
+    tx.started && ((call.keyed && !reservations.hasKey) || (spends && !reservations.takenEntry))
   if (restarts) await tx.rollback()
   await reservations.takeKey()
   return (await followStep(attempt, step, null)) ?? (restarts ? RETRY : undefined)
@@ -69,7 +70,7 @@ async function stillAllowed(attempt: Attempt, decided: Judgement): Promise<boole
 }
 
 async function reviewAfterwards(attempt: Attempt): Promise<Denied | undefined> {
-  if (!attempt.reviewed) return undefined
+  if (!attempt.mayBeReviewed) return undefined
   const { call, tx, access, judgement } = attempt
   const approved = judgement.rules.length
   // The handler ran without this mask, so it is taken to have read a masked field.

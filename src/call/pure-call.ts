@@ -29,14 +29,14 @@ export async function runPure(attempt: Attempt): Promise<AttemptOutcome> {
   const shared = sharing && (await sharing)
   if (shared !== undefined) return { kind: 'done', result: attempt.masked(textResult(shared)) }
 
-  const { reviewed } = attempt
-  if (!reviewed) relaxIsolation(attempt)
-  const early = (reviewed || attempt.needsApproval) && (await prepareForApproval(attempt))
+  const { mayBeReviewed } = attempt
+  if (!mayBeReviewed) relaxIsolation(attempt)
+  const early = (mayBeReviewed || attempt.needsApproval) && (await prepareForApproval(attempt))
   if (early) return early
 
   const executed = await execute(attempt)
   if (executed.kind === 'denied') return executed
-  if (reviewed && (await review(attempt)).addedMask) return RETRY
+  if (mayBeReviewed && (await review(attempt)).addedMask) return RETRY
   if (attempt.judgement.denial) return policyDenial(attempt)
 
   // A deferred constraint would otherwise pass in a preview and fail the real commit.

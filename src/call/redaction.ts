@@ -1,9 +1,12 @@
+import { decodeChange } from '../changes/decode.ts'
+import { couldNotJudge } from '../policies/judgement.ts'
 import { parseJson } from '../util/json.ts'
 import { reasonOf } from '../approvals/entry.ts'
 import type { ApprovalRule } from '../contract/approval.ts'
 import type { ToolResult } from '../contract/tool.ts'
 import type { JsonObject } from '../contract/json.ts'
 import { jsonText } from '../util/json.ts'
+import { valuesUnder } from '../visibility/masked-keys.ts'
 import type { Attempt } from './attempt.ts'
 import type { Redactor } from '../visibility/redactor.ts'
 import { maskRedactor } from '../visibility/masks.ts'
@@ -11,16 +14,17 @@ import { isDeepStrictEqual } from 'node:util'
 
 // What is taken out of a call's text: masked values before its caller sees it, and omitted ones before it is stored.
 
-export function forCaller({ call, access }: Attempt): Redactor {
-  return maskRedactor(access.maskedValues, call.args)
+export function forCaller({ call, tx }: Attempt): Redactor {
+  const { mask } = tx
+  const seen = mask ? [...valuesUnder([tx.answers, tx.changes.all.map(decodeChange)], mask)] : []
+  return maskRedactor(
+    seen.map(([, value]) => value),
+    call.args,
+  )
 }
 
-export function forStorage({ call, tx, access }: Attempt): Redactor {
-  return call.services.omissions.redactor({
-    args: call.args,
-    answers: access.answers,
-    changes: tx.changes.all,
-  })
+export function forStorage({ call, tx }: Attempt): Redactor {
+  return call.services.omissions.redactor({ args: call.args, answers: tx.answers, changes: tx.changes.all })
 }
 
 /** Why a call is held, as its caller may be told. */
@@ -36,17 +40,23 @@ export function storedArgs({ call, tx }: Attempt): JsonObject {
 }
 
 /** A policy's reason may quote an argument. */
-export function withStoredReasons<Verdict extends { readonly reason?: string | undefined }>(
+export function withStoredReasons<Verdict extends Pick<ApprovalRule, 'policy' | 'reason'>>(
   attempt: Attempt,
   verdicts: readonly Verdict[],
 ): Verdict[] {
   const redact = forStorage(attempt)
-  return verdicts.map((verdict) => ({ ...verdict, reason: redact(verdict.reason) }))
+  return verdicts.map((verdict) =>
+    verdict.reason === couldNotJudge(verdict.policy)
+      ? verdict
+      : { ...verdict, reason: redact(verdict.reason) },
+  )
 }
 
 /** A result as it may be kept for a repeat. */
 export function storedResult(attempt: Attempt, result: ToolResult): ToolResult {
-  const redact = forStorage(attempt)
+  const { registered, services } = attempt.call
+  // A built-in tool gives each value under its field's name, so nothing else in its result is a secret.
+  const redact: Redactor = registered.file ? forStorage(attempt) : (value) => services.omissions.scrub(value)
   const content = result.content.map((block) => {
     if (block.type !== 'text') return block
     const value = parseJson(block.text)

@@ -11,7 +11,7 @@ export class Reservations {
   readonly #call: Call
   hasKey = false
   /** The approval entry, as it was before it was spent. */
-  entry: ApprovalRecord | undefined
+  takenEntry: ApprovalRecord | undefined
   #spent: ApprovalRecord | undefined
 
   constructor(call: Call) {
@@ -31,15 +31,15 @@ export class Reservations {
     if (this.#spent) return true
     const more = onApproval && { evidence: { ...entry.evidence, resultFollows: true } }
     this.#spent = await services.gate.spend(entry, origin.callId, undefined, more)
-    this.entry = this.#spent && entry
+    this.takenEntry = this.#spent && entry
     return this.#spent !== undefined
   }
 
   /** For a call that had no effect. */
   async giveBack(): Promise<void> {
     const { keyed, services } = this.#call
-    const [spent, entry, hadKey] = [this.#spent, this.entry, this.hasKey]
-    this.#spent = this.entry = undefined
+    const [spent, entry, hadKey] = [this.#spent, this.takenEntry, this.hasKey]
+    this.#spent = this.takenEntry = undefined
     this.hasKey = false
     if (spent && entry) await services.gate.backend().swap(spent, entry)
     if (hadKey && keyed) await services.idempotency.release(keyed)

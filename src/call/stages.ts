@@ -1,3 +1,4 @@
+import { EngineError } from '../contract/errors.ts'
 import { changesForCaller } from './dry-run.ts'
 import { handlerContext } from './handler-context.ts'
 import type { Work } from '../tools/registered-tool.ts'
@@ -36,6 +37,8 @@ export function execute(attempt: Attempt): Promise<{ kind: 'ran'; result: ToolRe
       return denied(error, call.registered.file ? access.authorOf(error, 'handler') : 'engine')
     }
     await access.close()
+    // Its savepoint could later roll back what the engine writes from here on, such as the spent approval.
+    if (access.openLevels > 0) return denied(unfinishedLevel())
     if (result.isError) return { ...denied(undefined, 'handler'), result: attempt.masked(result) }
     return tx.failure ? denied(tx.failure, access.authorOf(tx.failure, 'engine')) : { kind: 'ran', result }
   })
@@ -107,4 +110,11 @@ function workOf(attempt: Attempt): Work {
 
 function adoptMask({ tx, judgement }: Attempt): void {
   if (judgement.mask) tx.mask = { ...tx.mask, ...judgement.mask }
+}
+
+function unfinishedLevel(): EngineError {
+  return new EngineError('tool.failed', {
+    message: 'The handler returned while a withTx was still running, so the call was rolled back.',
+    hint: 'This is a fault in the tool, which must await every withTx. Tell its operator.',
+  })
 }

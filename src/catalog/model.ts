@@ -62,6 +62,8 @@ export interface Column {
   /** Where a sequence or an identity fills it in: SQL for that sequence's `regclass`. */
   readonly sequenceSql?: string | undefined
   readonly defaultsToRandomUuid?: boolean
+  /** The default only formats a sequence's next value, as `'INV-' || nextval(…)` does. */
+  readonly formatsSequence?: boolean
   /** Part of a unique or exclusion index (its expression or predicate too), or of the partition key. */
   readonly unique: boolean
   readonly leadsIndex: boolean

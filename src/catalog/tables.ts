@@ -54,6 +54,7 @@ function buildTable(table: PhysicalTable, key: readonly string[]): Table {
         ? `pg_get_serial_sequence(${quoteText(sqlOf(table))}, ${quoteText(column.name)})::regclass`
         : NEXTVAL.exec(column.defaultSql ?? '')?.[1],
       defaultsToRandomUuid: RANDOM_UUID.test(column.defaultSql ?? ''),
+      formatsSequence: formatsSequence(column.defaultSql ?? ''),
       unique: table.uniqueColumns.has(column.name),
       leadsIndex: table.indexes.some(({ columns: [first] }) => first === column.name),
       missing: column.missing ?? false,
@@ -86,4 +87,9 @@ function buildTable(table: PhysicalTable, key: readonly string[]): Table {
 function isConstant(sql: string): boolean {
   const bare = sql.replace(/'[^']*'|::[\w ."]+(\([\d,]+\)[\w ]*)?|\b(?:true|false|NULL|ARRAY)\b/g, '')
   return !/[A-Za-z"]/.test(bare) && !sql.includes("('now'::text)::")
+}
+
+function formatsSequence(sql: string): boolean {
+  const formatting = /\b(nextval|lpad|to_char|concat|format|now|date_part)\(/g
+  return sql.includes('nextval(') && isConstant(sql.replace(formatting, '('))
 }

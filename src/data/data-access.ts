@@ -84,18 +84,18 @@ export function policyAccess(tx: CallTransaction): DataReader {
     checkOptions(tx, options, ['subject', 'all', ...known])
     return { tx, viewer: tx.runtime.viewers(tx.viewer.subject, options.all ? 'tenant' : 'policy') }
   }
-  return reads(open, (read) => read())
+  return reads(open, async (read) => tx.noteAnswer(await read()))
 }
 
 /** The subject's own way to a transaction's data: a handler's, or a hook's at some depth. */
 export class SubjectAccess implements Writer {
   readonly tx: CallTransaction
-  /** All that was read through it, for the redactor to find secrets in. */
-  readonly answers: unknown[]
-  /** The masked values among those. */
+  /** The masked values that were read through it. */
   readonly maskedValues: unknown[] = []
   /** Set for a handler that must not run twice. */
   journal: Journal | undefined
+  /** How many `withTx` have not ended yet. */
+  openLevels = 0
   /** Undefined where the tool's own `requiredScope` stands in for the record scopes. */
   readonly #scopes: readonly string[] | undefined
   readonly #depth: number
@@ -105,7 +105,6 @@ export class SubjectAccess implements Writer {
 
   constructor(tx: CallTransaction, scopes?: readonly string[], parent?: SubjectAccess) {
     this.tx = tx
-    this.answers = parent?.answers ?? []
     this.#scopes = scopes
     this.#depth = parent ? parent.#depth + 1 : 0
   }
@@ -255,7 +254,7 @@ export class SubjectAccess implements Writer {
 
   #seen<T>(result: T): T {
     const { mask } = this.tx
-    this.answers.push(result)
+    this.tx.noteAnswer(result)
     if (mask) for (const [, value] of valuesUnder(result, mask)) this.maskedValues.push(value)
     return result
   }

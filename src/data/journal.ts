@@ -31,6 +31,7 @@ export class Journal {
   readonly #entries: Entry[] = []
   #queue: Promise<unknown> = Promise.resolve()
   #restarts = 0
+  #canRepeat = true
   /** `tx.statements` when the last operation ended. More than that means a statement that cannot be repeated. */
   #statements: number
 
@@ -51,7 +52,7 @@ export class Journal {
 
   async #perform<T>(operation: Operation<T>): Promise<T> {
     const tx = this.#tx
-    if (tx.statements !== this.#statements) this.#restarts = MAX_ATTEMPTS
+    if (tx.statements !== this.#statements) this.#canRepeat = false
     for (;;) {
       const { entry, result } = await this.#run(operation)
       const conflict = tx.failure
@@ -59,8 +60,8 @@ export class Journal {
         this.#entries.push(entry)
         return result
       }
-      if (await this.#recover()) continue
-      this.#restarts = MAX_ATTEMPTS
+      if (this.#canRepeat && (await this.#recover())) continue
+      this.#canRepeat = false
       throw (tx.failure = conflict)
     }
   }
@@ -73,7 +74,7 @@ export class Journal {
       isEngineError(error) ? error.code : 'error',
     )
     this.#statements = this.#tx.statements
-    return { entry: { operation, answer, from, changes: changes.all.slice(from) }, result }
+    return { entry: { operation, answer, from, isRecent: true, changes: changes.all.slice(from) }, result }
   }
 
   async #recover(): Promise<boolean> {

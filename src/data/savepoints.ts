@@ -22,6 +22,15 @@ export class Nesting {
 
   /** Runs `work` one level down. If it throws, all that it wrote is taken back. */
   async run<T>(work: (nested: Nesting) => Promise<T>): Promise<T> {
+    this.#access.openLevels++
+    try {
+      return await this.#runInSavepoint(work)
+    } finally {
+      this.#access.openLevels--
+    }
+  }
+
+  async #runInSavepoint<T>(work: (nested: Nesting) => Promise<T>): Promise<T> {
     const access = this.#access
     const { tx } = access
     const nested = new Nesting(access, this)

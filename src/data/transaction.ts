@@ -56,6 +56,8 @@ export interface Search {
 export interface EarlierRun {
   readonly changes: readonly RowChange[]
   readonly from: number
+  /** It was part of this very call, so no sequence can have been set back since. */
+  readonly isRecent?: true
 }
 
 interface Savepoint {
@@ -79,6 +81,8 @@ export class CallTransaction implements Queryable {
   readonly changes = new ChangeSet()
   readonly jobs: EnqueuedJob[] = []
   readonly fetched: FetchedRow[] = []
+  /** All that a handler, a hook or a policy has read, for the redactor to find secrets in. */
+  readonly answers: unknown[] = []
   /** Kept only for a call that may need a preview. */
   searches: Search[] | undefined
   /** Set once the policies have been asked. */
@@ -152,6 +156,11 @@ export class CallTransaction implements Queryable {
     } catch (error) {
       throw this.fail(explainFailure(error, this.viewer, view))
     }
+  }
+
+  noteAnswer<T>(answer: T): T {
+    this.answers.push(answer)
+    return answer
   }
 
   assertUsable(): void {

@@ -43,6 +43,9 @@ function kindOf(verdict: unknown): keyof typeof VERDICT_KEYS | undefined {
   return wellTyped ? kind : undefined
 }
 
+export const couldNotJudge = (policy: string) =>
+  `The policy "${policy}" could not judge this call, so the call is denied.`
+
 export function ruleIdentity({ policy, label, approverRoles, approverIds }: ApprovalRule): string {
   return JSON.stringify([policy, label, approverRoles, approverIds])
 }
@@ -93,7 +96,7 @@ export class Judgement {
 
   /** Skipping a broken policy would permit what it was written to stop. */
   fail({ name: policy }: Pick<Policy, 'name'>, cause: unknown): void {
-    const message = `The policy "${policy}" could not judge this call, so the call is denied.`
+    const message = couldNotJudge(policy)
     this.failed = true
     this.#record({ policy, verdict: 'deny', reason: message })
     this.denial ??= new EngineError('mcp.policy.denied', {

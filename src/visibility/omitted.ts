@@ -73,8 +73,16 @@ export class Omissions {
   redactor({ args, answers, changes }: Handled): Redactor {
     if (this.#all.size === 0) return (value) => value
     const written = this.#writtenBy(changes)
-    const redact = createRedactor([...written, ...this.#valuesIn([args, answers])], OMITTED)
+    const stored = changes.flatMap(({ table, before }) =>
+      omittedColumns(this.#catalog, table).flatMap((name) => before?.[name] ?? []),
+    )
+    const redact = createRedactor([...written, ...stored, ...this.#valuesIn([args, answers])], OMITTED)
     return (value) => (value === undefined ? value : replaced(redact(value), this.#all, written))
+  }
+
+  /** Strikes only the values that `changes` wrote to omitted fields. */
+  withoutWritten<T>(value: T, changes: readonly RowChange[]): T {
+    return createRedactor(this.#writtenBy(changes), OMITTED)(value)
   }
 
   #writtenBy(changes: readonly RowChange[]): Set<string> {

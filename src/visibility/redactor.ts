@@ -24,7 +24,8 @@ export function createRedactor(
   known: readonly string[] = [],
 ): Redactor {
   // Indexed by their first characters, since a call may have read thousands. The longest that matches wins.
-  const longestFirst = [...new Set(secrets)].filter(Boolean).sort((a, b) => b.length - a.length)
+  const spellings = [...secrets].flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)])
+  const longestFirst = [...new Set(spellings)].filter(Boolean).sort((a, b) => b.length - a.length)
   const byStart = Map.groupBy(longestFirst, (secret) => secret.slice(0, LONG_CHARS))
   const startLengths = [...new Set(Array.from(byStart.keys(), ({ length }) => length))]
 

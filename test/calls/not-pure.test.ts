@@ -21,14 +21,20 @@ let app
 beforeAll(async () => {
   app = await startEngine({
     sql: `CREATE TABLE purchase (id serial PRIMARY KEY, status text CHECK (status <> 'bad'), paid_at timestamptz);
-      CREATE INDEX ON purchase (status)`,
-    objects: [purchase],
+      CREATE INDEX ON purchase (status);
+      CREATE SEQUENCE receipt_number;
+      CREATE TABLE receipt (number text PRIMARY KEY DEFAULT 'R-' || lpad(nextval('receipt_number')::text, 5, '0'))`,
+    objects: [
+      purchase,
+      { name: 'receipt', fields: [{ name: 'number', type: 'string' }], permissions: { admin: ALL } },
+    ],
     policies: [
       { name: 'early', decide: (ctx) => policy.decide?.(ctx) ?? { allow: true } },
       { name: 'late', review: (ctx) => policy.review?.(ctx) ?? { allow: true } },
     ],
     tools: [
       tool('pay', (ctx) => script(ctx)),
+      tool('pay_pure', (ctx) => script(ctx), { pure: true }),
       tool('pay_quickly', (ctx) => script(ctx), { timeoutMs: 500 }),
       tool('look', (ctx) => script(ctx), { annotations: { readOnlyHint: true } }),
     ],
@@ -172,4 +178,31 @@ describe('a failure after the handler has started', () => {
       ['mcp.policy.denied', undefined],
     ])
   })
+})
+
+test.runIf(onPostgres)(
+  'a number that a default formats from a sequence survives a false conflict',
+  async () => {
+    const pay = paying(paymentService(8))
+    script = async (ctx) => {
+      const receipt = await ctx.dataAccess.create('receipt', {})
+      await pay(ctx)
+      return receipt
+    }
+    const receipts = await payAll([1, 2, 3, 4, 5, 6, 7, 8])
+    expect(receipts).toEqual(expect.arrayContaining(await app.sql('SELECT number FROM receipt')))
+    expect(await paid()).toBe(8)
+  },
+)
+
+test.each(['pay', 'pay_pure'])('%s fails if it returns while a withTx is running', async (name) => {
+  const abandoned = Promise.withResolvers()
+  script = async (ctx) => {
+    await ctx.dataAccess.update('purchase', 1, { status: 'paid' })
+    ctx.withTx(() => abandoned.promise).catch(() => {})
+  }
+  const { error } = await app.call(admin, name)
+  abandoned.reject(new Error('Too late'))
+  expect(error).toMatchObject({ code: 'tool.failed', message: expect.stringContaining('withTx') })
+  expect(await paid()).toBe(0)
 })

@@ -14,7 +14,7 @@ beforeAll(async () => {
     'lib/greeting.ts': `export const greeting: string = 'hello'`,
     'tools/greet.ts': `import { greeting } from '../lib/greeting'\n${toolSource('greet', '{ greeting, name: process.env.NAME }')}`,
   }
-  project = await newProject(files, { database: false })
+  project = await newProject(files, { database: false, fresh: true })
   server = await project.start('dev')
   await server.waitFor(/Watching/)
 })

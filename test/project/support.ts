@@ -2,12 +2,19 @@ import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { parse } from 'dotenv'
 import { expect } from 'vitest'
+import { stateFolder } from '../../src/config/project-files.ts'
 import { afterFile } from '../support/cleanup.ts'
 import { createProject, startWeave, weave, writeFiles } from '../support/cli.ts'
-import { createTestDatabase } from '../support/database.ts'
+import { copyEmptyDatabase, createTestDatabase } from '../support/database.ts'
 
-/** A project from `weave init`, with further files. Its tables are on the test database unless that is declined. */
-export async function newProject(files: Record<string, unknown> = {}, { database = true } = {}) {
+/**
+ * A project from `weave init`, with further files. Its tables are on the test database unless that is declined.
+ * With `fresh`, the first command has to create the embedded database, as for a new user.
+ */
+export async function newProject(
+  files: Record<string, unknown> = {},
+  { database = true, fresh = false } = {},
+) {
   const cwd = createProject()
   expect((await weave(['init'], { cwd })).code).toBe(0)
   writeFiles(cwd, files)
@@ -17,7 +24,7 @@ export async function newProject(files: Record<string, unknown> = {}, { database
     afterFile(() => created.drop())
     env.DATABASE_URL = created.url
     expect(await weave(['migrate'], { cwd, env })).toMatchObject({ code: 0 })
-  }
+  } else if (!fresh) await copyEmptyDatabase(join(stateFolder(cwd), 'db'))
   const read = (path: string) => readFileSync(join(cwd, path), 'utf8')
   const keys = parse(read('.env'))
 

@@ -35,8 +35,12 @@ async function createOnServer(adminUrl: string): Promise<TestDatabase> {
 
 export async function createEmbeddedDatabase(): Promise<TestDatabase> {
   const folder = await mkdtemp(join(tmpdir(), 'weave-test-'))
-  await cp(await (template ??= findTemplate()), folder, { recursive: true })
+  await copyEmptyDatabase(folder)
   return { url: `pglite:${folder}`, drop: () => rm(folder, { recursive: true, force: true }) }
+}
+
+export async function copyEmptyDatabase(folder: string): Promise<void> {
+  await cp(await (template ??= findTemplate()), folder, { recursive: true })
 }
 
 let template: Promise<string> | undefined

@@ -16,7 +16,9 @@ export async function pinnedKeys(
   const pinned = new Map<Column, string[]>()
   if (!tx.earlierRun) return pinned
   const drawn = table.columns.filter(
-    (column) => (column.sequenceSql || column.defaultsToRandomUuid) && !given.includes(column),
+    (column) =>
+      (column.sequenceSql || column.defaultsToRandomUuid || column.formatsSequence) &&
+      !given.includes(column),
   )
   const run = drawn.length > 0 ? await tx.earlierRun() : undefined
   if (!run) return pinned
@@ -25,6 +27,8 @@ export async function pinnedKeys(
     .slice(at, at + count)
     .filter((it) => it.operation === 'create' && it.table === table)
   for (const column of drawn) {
+    // No query can tell whether a formatted value is still behind its sequence.
+    if (!column.sequenceSql && !column.defaultsToRandomUuid && !run.isRecent) continue
     const texts = creates.flatMap(
       ({ written, after }) => (!written.includes(column.name) && after?.[column.name]) || [],
     )

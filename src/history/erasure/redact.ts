@@ -143,7 +143,7 @@ async function eraseEntry(backend: ApprovalsBackend, found: ApprovalRecord): Pro
       status: status === 'pending' || status === 'approved' ? 'expired' : status,
       args: {},
       rules: rules.map(({ reason: _quote, ...rule }) => rule),
-      evidence: { ...evidence, preview: null, redacted: true },
+      evidence: { ...evidence, preview: null, maskedReason: undefined, redacted: true },
       ...((result || evidence.resultFollows === true) && {
         result: { ...redactedResult(), isError: result?.isError },
       }),
