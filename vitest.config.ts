@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os'
 import { fileURLToPath } from 'node:url'
 import { defineConfig } from 'vitest/config'
 import { NODE_FLAGS } from './test/support/node-flags.ts'
@@ -15,7 +16,8 @@ export default defineConfig({
     include: ['src/**/*.test.ts', 'test/**/*.test.ts'],
     testTimeout: 120_000,
     hookTimeout: 120_000,
-    maxWorkers: 2,
+    // One more than the cores, since tests also wait: for timers, the disk and other processes.
+    maxWorkers: Math.min(availableParallelism() + 1, 6),
     // Each worker loads the engine and compiles the embedded database once, for all of its files.
     isolate: false,
     setupFiles: ['test/support/each-file.ts'],

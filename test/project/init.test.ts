@@ -8,7 +8,10 @@ import { createProject, weave } from '../support/cli.ts'
 import { newProject, toolSource } from './support.ts'
 
 test('each project gets its own keys, in a private file that git ignores', async () => {
-  const [one, two] = [await newProject({}, { database: false }), await newProject({}, { database: false })]
+  const [one, two] = [
+    await newProject({}, { database: false, fresh: true }),
+    await newProject({}, { database: false, fresh: true }),
+  ]
   expect(new Set([...Object.values(one.keys), ...Object.values(two.keys)]).size).toBe(4)
   expect(statSync(join(one.cwd, '.env')).mode & 0o077).toBe(0)
   expect(one.read('.gitignore').split('\n')).toEqual(expect.arrayContaining(['.env', '.weave/']))

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs'
+import { readdirSync, readFileSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { parse } from 'dotenv'
 import { expect } from 'vitest'
@@ -7,16 +7,29 @@ import { afterFile } from '../support/cleanup.ts'
 import { createProject, startWeave, weave, writeFiles } from '../support/cli.ts'
 import { copyEmptyDatabase, createTestDatabase } from '../support/database.ts'
 
+let newFiles: Promise<Record<string, string>> | undefined
+
+/** What `weave init` writes, but for the tarball that makes it slow. */
+async function filesOfInit() {
+  const cwd = createProject()
+  expect((await weave(['init'], { cwd })).code).toBe(0)
+  const paths = readdirSync(cwd, { recursive: true, encoding: 'utf8' }).filter(
+    (path) => statSync(join(cwd, path)).isFile() && !path.endsWith('.tgz'),
+  )
+  return Object.fromEntries(paths.map((path) => [path, readFileSync(join(cwd, path), 'utf8')]))
+}
+
 /**
  * A project from `weave init`, with further files. Its tables are on the test database unless that is declined.
- * With `fresh`, the first command has to create the embedded database, as for a new user.
+ * With `fresh`, `weave init` runs anew and the first command creates the embedded database, as for a new user.
  */
 export async function newProject(
   files: Record<string, unknown> = {},
   { database = true, fresh = false } = {},
 ) {
   const cwd = createProject()
-  expect((await weave(['init'], { cwd })).code).toBe(0)
+  if (fresh) expect((await weave(['init'], { cwd })).code).toBe(0)
+  else writeFiles(cwd, await (newFiles ??= filesOfInit()))
   writeFiles(cwd, files)
   const env: Record<string, string> = {}
   if (database) {

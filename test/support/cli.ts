@@ -6,7 +6,7 @@ import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { vi } from 'vitest'
 import { afterFile } from './cleanup.ts'
-import { NODE_FLAGS } from './node-flags.ts'
+import { COMMAND_FLAGS } from './node-flags.ts'
 
 export const repository = fileURLToPath(new URL('../..', import.meta.url))
 
@@ -34,9 +34,14 @@ export function createProject(files: Record<string, unknown> = {}): string {
 
 /** Starts the built command. It is stopped after the test file at the latest. */
 export function startWeave(args: string[], { cwd, env }: Options) {
-  const child = spawn(process.execPath, [...NODE_FLAGS, join(repository, 'dist/cli/main.js'), ...args], {
+  const child = spawn(process.execPath, [...COMMAND_FLAGS, join(repository, 'dist/cli/main.js'), ...args], {
     cwd,
-    env: { ...process.env, DATABASE_URL: undefined, ...env },
+    env: {
+      ...process.env,
+      DATABASE_URL: undefined,
+      NODE_COMPILE_CACHE: join(repository, 'node_modules/.cache/node'),
+      ...env,
+    },
   })
   const output = { stdout: '', stderr: '' }
   child.stdout.setEncoding('utf8').on('data', (text) => (output.stdout += text))

@@ -57,6 +57,8 @@ async function findTemplate(): Promise<string> {
   const draft = await mkdtemp(join(cache, 'draft-'))
   const { PGlite } = await import('@electric-sql/pglite')
   await (await PGlite.create(draft)).close()
+  // template0 and template1 are two thirds of the files, and nothing opens them.
+  for (const oid of ['1', '4']) await rm(join(draft, 'base', oid), { recursive: true })
   await rename(draft, folder).catch(async (error) => {
     if (!existsSync(folder)) throw error
     await rm(draft, { recursive: true })

@@ -9,3 +9,6 @@ export const NODE_FLAGS = [
   '--min-semi-space-size=32',
   '--single-threaded-gc',
 ]
+
+/** A command ends before optimised JavaScript would pay off. */
+export const COMMAND_FLAGS = [...NODE_FLAGS, '--single-threaded', '--no-maglev', '--no-turbofan']
