@@ -20,6 +20,7 @@ export default defineConfig({
     maxWorkers: Math.min(availableParallelism() + 1, 6),
     // Each worker loads the engine and compiles the embedded database once, for all of its files.
     isolate: false,
+    globalSetup: ['test/support/whole-run.ts'],
     setupFiles: ['test/support/each-file.ts'],
     execArgv: NODE_FLAGS,
   },

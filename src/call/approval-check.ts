@@ -12,6 +12,7 @@ import { pending } from '../approvals/errors.ts'
 import { denied } from './outcome.ts'
 import { takePreview } from '../approvals/preview.ts'
 import { approvalFor } from '../approvals/view.ts'
+import { textsIn } from '../visibility/redactor.ts'
 import type { Attempt } from './attempt.ts'
 import { replayByKey } from './replay.ts'
 import { maskedReason } from './redaction.ts'
@@ -36,9 +37,20 @@ export async function approvalStep(attempt: Attempt, preview: Preview | null): P
 export function previewOf(attempt: Attempt): Preview {
   const { call, tx, idSeed } = attempt
   const { origin, startedAtMs, services, args } = call
-  // A value written to an omitted field, such as a new token, is not bound in its row, and so not in a job either.
-  const bound = tx.jobs.map(({ payload }) => services.omissions.withoutWritten(payload, tx.changes.all))
-  const shown = forStorage(attempt)(bound)
+  const { answers, changes } = tx
+  const reads = [...tx.fetched, ...(tx.searches ?? [])]
+  const wasNotRead = (text: string, at: number) =>
+    !reads.some(
+      ({ json, changesBefore }) => changesBefore <= at && textsIn(JSON.parse(json ?? 'null')).includes(text),
+    )
+  // A value made up for an omitted field, such as a new token, is not bound in its row, and so not in a job either.
+  const bound = services.omissions.withoutWritten(
+    tx.jobs.map(({ payload }) => payload),
+    tx.jobs.length > 0 ? changes.all : [],
+    wasNotRead,
+  )
+  // Not the arguments: a caller could hide any part of a job, by also sending it under an omitted field's name.
+  const shown = services.omissions.redactor({ args: {}, answers, changes: changes.all })(bound)
   const jobs = tx.jobs.map(({ job }, at) => ({ job, payload: shown[at] }))
   const hiddenInJobs = digestHidden(bound, shown)
   return takePreview(tx, args, { callId: origin.callId, startedAtMs, jobs, hiddenInJobs, idSeed })

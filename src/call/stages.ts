@@ -5,7 +5,7 @@ import type { Work } from '../tools/registered-tool.ts'
 import type { AttemptOutcome } from './outcome.ts'
 import { callEvent } from './call-event.ts'
 import { storedResult } from './redaction.ts'
-import type { Judgement } from '../policies/judgement.ts'
+import { Judgement } from '../policies/judgement.ts'
 import type { ToolResult } from '../contract/tool.ts'
 import type { Denied } from './outcome.ts'
 import { denied } from './outcome.ts'
@@ -21,7 +21,18 @@ export function decide(attempt: Attempt): MaybePromise<void> {
   const { services, deadline, trace } = attempt.call
   trace?.enter('decide')
   const deciding = services.policies.decide(attempt.judgement, attempt.policyContexts)
-  return andThen(deciding && deadline.until(() => deciding), () => adoptMask(attempt))
+  return andThen(deciding && deadline.until(() => deciding), () => {
+    const { judgement, tx } = attempt
+    adoptMask(attempt)
+    return judgement.reasonGiven && tx.answers.length > 0 ? collectMasks(attempt) : undefined
+  })
+}
+
+/** A denial ends the asking, but its reason may quote a value that a later policy would have masked. */
+async function collectMasks({ call, tx, policyContexts }: Attempt): Promise<void> {
+  const judgement = Object.assign(new Judgement(), { asksAll: true })
+  await call.deadline.until(async () => call.services.policies.decide(judgement, policyContexts))
+  adoptMask({ tx, judgement })
 }
 
 /** Runs the tool. Once this answers, the tool can start no further write. */
@@ -108,7 +119,7 @@ function workOf(attempt: Attempt): Work {
   }
 }
 
-function adoptMask({ tx, judgement }: Attempt): void {
+function adoptMask({ tx, judgement }: Pick<Attempt, 'tx' | 'judgement'>): void {
   if (judgement.mask) tx.mask = { ...tx.mask, ...judgement.mask }
 }
 

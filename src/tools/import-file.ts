@@ -1,11 +1,11 @@
 import { createRequire } from 'node:module'
-import { pathToFileURL } from 'node:url'
+import { fileURLToPath, pathToFileURL } from 'node:url'
 import type { EngineConfig } from '../contract/config.ts'
 import { messageOf } from '../contract/errors.ts'
 import type { JsonObject } from '../contract/json.ts'
 import { type Problem, StartupError, withoutProblems } from '../contract/problems.ts'
 import { isObject } from '../util/json.ts'
-import { installModuleHooks, isProjectFile, RELOAD_PARAMETER } from './module-hooks.ts'
+import { installModuleHooks, isEsModule, isProjectFile, RELOAD_PARAMETER } from './module-hooks.ts'
 
 let reloads = 0
 
@@ -21,8 +21,7 @@ export async function importFile(file: string, problems: Problem[]): Promise<Jso
   try {
     if (reloads > 0 || /\.[cm]?ts$/.test(file)) await installModuleHooks()
     const url = pathToFileURL(file)
-    if (reloads > 0) url.searchParams.set(RELOAD_PARAMETER, String(reloads))
-    const exports = (await import(url.href)) as JsonObject
+    const exports = await (reloads > 0 ? importAgain(url) : (import(url.href) as Promise<JsonObject>))
     // CommonJS that was compiled from an ES module has its real exports one level down.
     return isObject(exports.default) && exports.default.__esModule === true ? exports.default : exports
   } catch (error) {
@@ -40,6 +39,15 @@ export async function importFile(file: string, problems: Problem[]): Promise<Jso
     })
     return undefined
   }
+}
+
+async function importAgain(url: URL): Promise<JsonObject> {
+  // When Node imports a CommonJS file again, what it requires inside `module.exports = { … }` comes back empty.
+  if (/\.c?js$/.test(url.pathname) && !isEsModule(url)) {
+    const exports = createRequire(url)(fileURLToPath(url)) as JsonObject
+    return { ...exports, default: exports }
+  }
+  return import(`${url.href}?${RELOAD_PARAMETER}=${reloads}`)
 }
 
 /** Gives a config file's default export, not yet checked. */

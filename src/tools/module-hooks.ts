@@ -54,7 +54,7 @@ const resolve: ResolveHookSync = (specifier, context, next) => {
 }
 
 /** Whatever package.json says, as that is what the file becomes in `weave build`. */
-function isEsModule(url: URL): boolean {
+export function isEsModule(url: URL): boolean {
   return (
     url.pathname.endsWith('.ts') ||
     (url.pathname.endsWith('.js') && MODULE_SYNTAX.test(readFileSync(url, 'utf8')))

@@ -80,16 +80,24 @@ export class Omissions {
     return (value) => (value === undefined ? value : replaced(redact(value), this.#all, written))
   }
 
-  /** Strikes only the values that `changes` wrote to omitted fields. */
-  withoutWritten<T>(value: T, changes: readonly RowChange[]): T {
-    return createRedactor(this.#writtenBy(changes), OMITTED)(value)
+  /** Strikes only the values that `changes` put in omitted fields, and that `isFresh` accepts, given its change's position. */
+  withoutWritten<T>(
+    value: T,
+    changes: readonly RowChange[],
+    isFresh: (text: string, at: number) => boolean,
+  ): T {
+    const fresh = new Set(
+      changes.flatMap((change, at) => [...this.#writtenBy([change])].filter((text) => isFresh(text, at))),
+    )
+    return replaced(createRedactor(fresh, OMITTED)(value), new Set(), fresh)
   }
 
+  /** Values that a default or a trigger gave count too. */
   #writtenBy(changes: readonly RowChange[]): Set<string> {
     return new Set(
-      changes.flatMap(({ table, after, written }) =>
+      changes.flatMap(({ table, before, after, written }) =>
         omittedColumns(this.#catalog, table).flatMap(
-          (name) => (written.includes(name) && after?.[name]) || [],
+          (name) => ((written.includes(name) || after?.[name] !== before?.[name]) && after?.[name]) || [],
         ),
       ),
     )

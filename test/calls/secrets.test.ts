@@ -16,18 +16,22 @@ let app, approvals, script, policy
 
 beforeAll(async () => {
   app = await startEngine({
-    sql: `CREATE TABLE person (id serial PRIMARY KEY, ssn text, token text);
+    sql: `CREATE TABLE person (id serial PRIMARY KEY, ssn text, token text DEFAULT gen_random_uuid());
       CREATE TABLE note (id serial PRIMARY KEY, body text)`,
     objects: [
       object('person', text('ssn'), { ...text('token'), audit: 'omit' }),
       object('note', text('body')),
     ],
     files: {
+      'objects/person/server.js': `export function beforeUpdate(ctx) {
+        if (ctx.data.ssn === 'refuse') ctx.refuse('Keep ' + ctx.before.ssn)
+      }`,
       'objects/note/server.js': `export async function beforeCreate(ctx) {
         ctx.refuse('Not for ' + (await ctx.dataAccess.findOne('person', 1)).ssn)
       }`,
     },
     policies: [
+      { name: 'first', decide: (ctx) => policy.first?.(ctx) ?? { allow: true } },
       { name: 'mask', decide: () => ({ allow: true, mask: { ssn: '***' } }) },
       {
         name: 'rule',
@@ -66,6 +70,20 @@ describe('a secret is struck from a refusal, whoever read it', () => {
     const { error } = await app.call(admin, 'delete_record', { object: 'person', id: 1 })
     expect(error.message).toBe('No: *** tok_secret')
     expect(await storedReason()).toBe('No: 123-45-6789 [omitted]')
+  })
+
+  test('a hook that is given the row', async () => {
+    const { error } = await app.call(admin, 'update_record', {
+      object: 'person',
+      id: 1,
+      changes: { ssn: 'refuse' },
+    })
+    expect(error.message).toBe('Keep ***')
+  })
+
+  test('a policy that denies before the mask is known', async () => {
+    policy.first = async (ctx) => quoting(await ctx.dataAccess.findOne('person', 1))
+    expect((await app.call(admin, 'run')).error.message).toBe('No: *** tok_secret')
   })
 
   test('a handler that quotes it as JSON', async () => {
@@ -128,6 +146,35 @@ describe('the jobs of a held call', () => {
     }
     await approve()
     expect(await app.call(admin, 'run')).toEqual({})
+  })
+
+  test.each([
+    ['a default', () => ({})],
+    ['a number', () => ({ token: String(100_000 + Math.floor(Math.random() * 1e9)) })],
+  ])('may carry a fresh value that is %s', async (_, data) => {
+    script = async (ctx) => {
+      const { token } = await ctx.dataAccess.create('person', data())
+      await ctx.enqueue('mail', { code: Number(token) || token })
+    }
+    expect((await approve()).jobs[0].payload).toEqual({ code: '[omitted]' })
+    expect(await app.call(admin, 'run')).toEqual({})
+  })
+
+  test('bind a value that was read and then copied to an omitted field', async () => {
+    script = async (ctx) => {
+      const [{ body }] = (await ctx.dataAccess.find('note')).rows
+      await ctx.dataAccess.update('person', 1, { token: body })
+      await ctx.enqueue('mail', { to: body })
+    }
+    await approve()
+    await app.sql("UPDATE note SET body = 'BTC'")
+    expect((await app.call(admin, 'run')).error).toMatchObject({ revision: 2 })
+  })
+
+  test("show what a caller also sends under an omitted field's name", async () => {
+    script = (ctx) => ctx.enqueue('mail', { to: 'payee@example.com' })
+    await app.call(admin, 'run', { token: 'payee@example.com' })
+    expect((await approvals.query()).rows[0].jobs[0].payload).toEqual({ to: 'payee@example.com' })
   })
 
   test('are the same when a backend has reordered their keys', async () => {

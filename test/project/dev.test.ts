@@ -64,6 +64,16 @@ test('it reloads what a tool imports, and .env, and answers throughout', async (
   expect(await server.call('greet')).toEqual({ greeting: 'hullo', name: 'Ada' })
 })
 
+test('it reloads CommonJS with what that requires', async () => {
+  await edit({
+    'lib/count.cjs': 'exports.count = 1',
+    'tools/count.cjs': `module.exports = { lib: require('../lib/count.cjs'), default: { name: 'count', description: 'Counts.',
+      inputSchema: { type: 'object' }, handler: () => module.exports.lib } }`,
+  })
+  await edit({ 'lib/count.cjs': 'exports.count = 2' })
+  expect(await server.call('count')).toEqual({ count: 2 })
+})
+
 test('a new field is migrated, and the rows stay', async () => {
   const task = JSON.parse(project.read('objects/task/schema.json'))
   await edit({

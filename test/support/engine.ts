@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path'
 import { DEFAULT_LIMITS } from '../../src/contract/limits.ts'
 import { openDatabase } from '../../src/db/open.ts'
 import { startEngine as startOn } from '../../src/engine.ts'
-import { createTestDatabase } from './database.ts'
+import { openEmptyDatabase } from './reused-database.ts'
 
 const quiet = { debug() {}, info() {}, warn() {}, error() {} }
 
@@ -40,28 +40,26 @@ export async function startEngine({
     await mkdir(dirname(join(dir, path)), { recursive: true })
     await writeFile(join(dir, path), text)
   }
-  const database = await createTestDatabase()
   const limits = { ...DEFAULT_LIMITS, ...PATIENT, ...config.limits }
-  const connect = () =>
-    openDatabase(
-      { databaseUrl: database.url, database: config.database ?? {}, systemSchema: undefined, limits },
-      quiet,
-    )
-  const db = await connect()
+  const connect = (databaseUrl: string) =>
+    openDatabase({ databaseUrl, database: config.database ?? {}, systemSchema: undefined, limits }, quiet)
+  // Its time limit is the only setting that an embedded database keeps.
+  const database = await openEmptyDatabase(connect, limits.callTimeoutMs === PATIENT.callTimeoutMs)
+  const { db } = database
   const opened = [db]
   const engines: any[] = []
   let listening: Promise<string> | undefined
 
   async function close() {
     for (const engine of engines) await engine.close()
-    for (const each of opened) await each.close()
+    for (const each of opened.slice(1)) await each.close()
     await database.drop()
     await rm(dir, { recursive: true, force: true })
   }
 
   /** One more engine on the same project and data: with a pool of its own, unless the database is embedded. */
   async function another(overrides = {}) {
-    if (engines.length > 0 && !db.embedded) opened.push(await connect())
+    if (engines.length > 0 && !db.embedded) opened.push(await connect(database.url))
     const merged = { ...config, ...overrides }
     const engine = await startOn(
       {
@@ -90,7 +88,6 @@ export async function startEngine({
       engine,
       db,
       dir,
-      url: database.url,
       another,
       close,
       execute,

@@ -43,6 +43,7 @@ export async function runHook(
     before: before ? decodeImage(target, before) : null,
     after: after ? decodeImage(target, after) : null,
   }
+  tx.noteAnswer([input.before, input.after])
   return writer.asHook((dataAccess) => tx.runtime.hooks?.run(hook, input, dataAccess))
 }
 
