@@ -47,8 +47,8 @@ interface EventFacts {
 }
 
 /**
- * An event's typed columns. `verify` repeats this on stored events, so a change that gives an existing event other
- * values needs a migration that updates them.
+ * An event's typed columns. `verify` checks stored events against `typedColumnsSql`, so a change here needs a
+ * migration with the same change in SQL.
  */
 export function classify(event: EventFacts): TypedColumns {
   const meta = event.meta ?? {}

@@ -1,10 +1,10 @@
 import { invalidRequest } from '../contract/errors.ts'
 import type { Tampering, Verification, VerifyOptions } from '../contract/audit-api.ts'
+import { typedColumnsSql } from '../db/migrations/008-typed-audit-columns.ts'
 import type { Database, Queryable, Text } from '../db/database.ts'
 import { arrayText } from '../db/sql.ts'
 import { digestSql, epochMicrosSql, FIRST_HASH, headSql, sealHash, VALUES_HASH_SQL } from './chain.ts'
 import type { Head, Seal } from './chain.ts'
-import { firstMisclassified } from './check-columns.ts'
 import { IS_ROW_SQL } from './classify.ts'
 import { latestPruning, REDACT_ACTION, REDACTION_DIGEST_SQL } from './maintenance.ts'
 import { parseObject } from './stored-event.ts'
@@ -39,14 +39,13 @@ export async function verify(db: Database, options: VerifyOptions = {}): Promise
             return { afterId: afterId > prunedId ? afterId : prunedId, lastId: BigInt(seal.lastId) }
           })
           const digests = await digestRanges(db, tx, ranges)
-          const misclassified = await firstMisclassified(db, tx, ranges[0]!.afterId, ranges.at(-1)!.lastId)
           for (const [index, seal] of seals.entries()) {
             const range = ranges[index]!
             const sealed = BigInt(previous.lastId) < prunedId ? pruning?.remainder : seal
             const problem =
               linkProblem(previous, seal, kept) ??
               (range.lastId > prunedId ? eventsProblem(range, sealed, digests[index]!) : undefined) ??
-              columnsProblem(range, misclassified)
+              (await columnsProblem(db, tx, range))
             if (problem) return problem
             previous = seal
             checked.seals += 1
@@ -149,9 +148,22 @@ function eventsProblem(range: IdRange, sealed: Digest | undefined, found: Digest
   return tampering('events', range, `${what} after sealing`)
 }
 
-function columnsProblem(range: IdRange, misclassified: bigint | undefined): Tampering | undefined {
-  if (misclassified === undefined || misclassified > range.lastId) return undefined
-  return tampering('events', range, `the typed columns of event ${misclassified} contradict what was sealed`)
+/**
+ * A digest leaves out the typed columns, so that seals made before they existed still verify. They are computed again
+ * from the sealed fields, all of which a redaction keeps.
+ */
+async function columnsProblem(db: Database, tx: Queryable, range: IdRange): Promise<Tampering | undefined> {
+  const differs = Object.entries(typedColumnsSql('')).map(
+    ([name, value]) => `${name} IS DISTINCT FROM (${value})`,
+  )
+  const [wrong] = await tx.query(
+    `SELECT min(id + 0) AS id FROM ${db.table('audit')} WHERE id > $1 AND id <= $2 AND (${differs.join(' OR ')})`,
+    [String(range.afterId), String(range.lastId)],
+    { unprepared: true },
+  )
+  return wrong?.id
+    ? tampering('events', range, `the typed columns of event ${wrong.id} contradict what was sealed`)
+    : undefined
 }
 
 function endProblem(last: Head, head: Head | undefined, kept?: KeptCheckpoint): Tampering | undefined {

@@ -2,9 +2,9 @@ import type { Migration } from './migration.ts'
 
 /**
  * SQL for the typed columns of an event that was written without them. `row` is the prefix of its columns.
- * It must agree with `classify`, which `verify` checks the result against.
+ * `verify` checks every event against it, so `classify` must agree with it.
  */
-function typedColumnsSql(row: string) {
+export function typedColumnsSql(row: string) {
   const text = `${row}meta::text`
   // JSON operators refuse \u0000 and lone surrogates anywhere in the value, and arguments may hold both. No member
   // that is read here has a \u escape, so every "\u" can become "\n". An escaped backslash before a "u" stays valid.
