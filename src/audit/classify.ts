@@ -1,5 +1,5 @@
 import type { Outcome } from '../contract/audit-api.ts'
-import type { CallMeta } from './event.ts'
+import type { CallMeta, NewEvent } from './event.ts'
 
 /** Selects row events. It tests `action` and not `kind` because the index on a record's events does. */
 export const IS_ROW_SQL = `action IN ('create', 'update', 'delete')`
@@ -24,7 +24,7 @@ const DENIED_CODES = new Set([
 const APPROVAL_KEY = /^[0-9a-f]{64}$/
 
 /** The columns that say what an event is, so that no query has to read `meta`. */
-export interface TypedColumns {
+interface TypedColumns {
   readonly kind: 'call' | 'row' | 'other'
   /** The approval that a call waited for or used, or that a decision was about. */
   readonly approval_key?: string | undefined
@@ -39,19 +39,12 @@ export interface TypedColumns {
 
 export const TYPED_COLUMNS = ['kind', 'approval_key', 'tool', 'outcome', 'repeat_of', 'undoable'] as const
 
-interface EventFacts {
-  readonly kind?: 'call' | undefined
-  readonly action: string
-  readonly errorCode?: string | null | undefined
-  readonly meta?: Partial<CallMeta> | null | undefined
-}
-
 /**
  * An event's typed columns. `verify` checks stored events against `typedColumnsSql`, so a change here needs a
  * migration with the same change in SQL.
  */
-export function classify(event: EventFacts): TypedColumns {
-  const meta = event.meta ?? {}
+export function classify(event: NewEvent): TypedColumns {
+  const meta: Partial<CallMeta> = event.meta ?? {}
   // A handler's own error may carry any value under this name.
   const isKey = typeof meta.approvalKey === 'string' && APPROVAL_KEY.test(meta.approvalKey)
   const approval_key = isKey ? meta.approvalKey : undefined
@@ -70,10 +63,10 @@ export function isRowAction(action: string): boolean {
   return action === 'create' || action === 'update' || action === 'delete'
 }
 
-function outcomeOf(errorCode: EventFacts['errorCode'], { verdicts }: Partial<CallMeta>): Outcome {
-  if (errorCode === undefined || errorCode === null) return 'allowed'
+function outcomeOf(errorCode: string | undefined, { verdicts }: Partial<CallMeta>): Outcome {
+  if (errorCode === undefined) return 'allowed'
   if (errorCode === 'mcp.approval.pending') return 'held'
   // A policy may deny with an error code of its own.
-  const deniedByPolicy = Array.isArray(verdicts) && verdicts.some((said) => said?.verdict === 'deny')
+  const deniedByPolicy = verdicts?.some((said) => said.verdict === 'deny')
   return deniedByPolicy || DENIED_CODES.has(errorCode) ? 'denied' : 'failed'
 }

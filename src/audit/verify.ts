@@ -1,7 +1,7 @@
 import { invalidRequest } from '../contract/errors.ts'
 import type { Tampering, Verification, VerifyOptions } from '../contract/audit-api.ts'
-import { typedColumnsSql } from '../db/migrations/008-typed-audit-columns.ts'
 import type { Database, Queryable, Text } from '../db/database.ts'
+import { typedColumnsSql } from '../db/migrations/008-typed-audit-columns.ts'
 import { arrayText } from '../db/sql.ts'
 import { digestSql, epochMicrosSql, FIRST_HASH, headSql, sealHash, VALUES_HASH_SQL } from './chain.ts'
 import type { Head, Seal } from './chain.ts'
@@ -10,6 +10,10 @@ import { latestPruning, REDACT_ACTION, REDACTION_DIGEST_SQL } from './maintenanc
 import { parseObject } from './stored-event.ts'
 
 const SEALS_PER_STEP = 100
+
+const IS_MISCLASSIFIED_SQL = Object.entries(typedColumnsSql(''))
+  .map(([name, value]) => `${name} IS DISTINCT FROM (${value})`)
+  .join(' OR ')
 
 type StoredSeal = Seal & Pick<Head, 'hash'>
 type Digest = Pick<Seal, 'events' | 'digest'>
@@ -39,13 +43,22 @@ export async function verify(db: Database, options: VerifyOptions = {}): Promise
             return { afterId: afterId > prunedId ? afterId : prunedId, lastId: BigInt(seal.lastId) }
           })
           const digests = await digestRanges(db, tx, ranges)
+          const problems = seals.map((seal, index) => {
+            const [before, range] = [seals[index - 1] ?? previous, ranges[index]!]
+            const sealed = BigInt(before.lastId) < prunedId ? pruning?.remainder : seal
+            return (
+              linkProblem(before, seal, kept) ??
+              (range.lastId > prunedId ? eventsProblem(range, sealed, digests[index]!) : undefined)
+            )
+          })
+          const broken = problems.findIndex(Boolean)
+          const misclassified = await firstMisclassified(
+            db,
+            tx,
+            broken < 0 ? ranges : ranges.slice(0, broken),
+          )
           for (const [index, seal] of seals.entries()) {
-            const range = ranges[index]!
-            const sealed = BigInt(previous.lastId) < prunedId ? pruning?.remainder : seal
-            const problem =
-              linkProblem(previous, seal, kept) ??
-              (range.lastId > prunedId ? eventsProblem(range, sealed, digests[index]!) : undefined) ??
-              (await columnsProblem(db, tx, range))
+            const problem = problems[index] ?? columnsProblem(ranges[index]!, misclassified)
             if (problem) return problem
             previous = seal
             checked.seals += 1
@@ -150,20 +163,26 @@ function eventsProblem(range: IdRange, sealed: Digest | undefined, found: Digest
 
 /**
  * A digest leaves out the typed columns, so that seals made before they existed still verify. They are computed again
- * from the sealed fields, all of which a redaction keeps.
+ * from the sealed fields, all of which a redaction keeps. The ranges' digests must match: an edited `meta` may not cast.
  */
-async function columnsProblem(db: Database, tx: Queryable, range: IdRange): Promise<Tampering | undefined> {
-  const differs = Object.entries(typedColumnsSql('')).map(
-    ([name, value]) => `${name} IS DISTINCT FROM (${value})`,
-  )
-  const [wrong] = await tx.query(
-    `SELECT min(id + 0) AS id FROM ${db.table('audit')} WHERE id > $1 AND id <= $2 AND (${differs.join(' OR ')})`,
-    [String(range.afterId), String(range.lastId)],
+async function firstMisclassified(
+  db: Database,
+  tx: Queryable,
+  ranges: readonly IdRange[],
+): Promise<bigint | undefined> {
+  if (ranges.length === 0) return undefined
+  // `id + 0` keeps the planner from reading the primary key in order.
+  const [first] = await tx.query(
+    `SELECT min(id + 0) AS id FROM ${db.table('audit')} WHERE id > $1 AND id <= $2 AND (${IS_MISCLASSIFIED_SQL})`,
+    [String(ranges[0]!.afterId), String(ranges.at(-1)!.lastId)],
     { unprepared: true },
   )
-  return wrong?.id
-    ? tampering('events', range, `the typed columns of event ${wrong.id} contradict what was sealed`)
-    : undefined
+  return first?.id ? BigInt(first.id) : undefined
+}
+
+function columnsProblem(range: IdRange, misclassified: bigint | undefined): Tampering | undefined {
+  if (misclassified === undefined || misclassified > range.lastId) return undefined
+  return tampering('events', range, `the typed columns of event ${misclassified} contradict what was sealed`)
 }
 
 function endProblem(last: Head, head: Head | undefined, kept?: KeptCheckpoint): Tampering | undefined {

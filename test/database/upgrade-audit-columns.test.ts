@@ -133,3 +133,21 @@ test('an old checkpoint verifies, and protects the typed columns of its events',
   })
   await db.query(`UPDATE ${db.table('audit')} SET outcome = 'denied' WHERE id = 4`)
 })
+
+test('an edit that the typed columns cannot be computed from is reported, after any earlier problem', async () => {
+  await checkpoint(db)
+  const inSecondSeal = EVENTS.length + 1
+  await db.query(`UPDATE ${db.table('audit')} SET meta = $1 WHERE id = ${inSecondSeal}`, [
+    JSON.stringify({ tool: 'refund', repeatOf: 'not a uuid' }),
+  ])
+  expect(await verify(db)).toMatchObject({
+    seals: 1,
+    problem: { firstId: String(inSecondSeal), message: expect.stringContaining('edited after sealing') },
+  })
+
+  await db.query(`UPDATE ${db.table('audit')} SET outcome = 'failed' WHERE id = 4`)
+  expect(await verify(db)).toMatchObject({
+    seals: 0,
+    problem: { firstId: '1', message: expect.stringContaining('typed columns of event 4 ') },
+  })
+})

@@ -1,7 +1,7 @@
 import type { Migration } from './migration.ts'
 
 /**
- * SQL for the typed columns of an event that was written without them. `row` is the prefix of its columns.
+ * SQL that computes an event's typed columns from its sealed fields. `row` is the prefix of its columns.
  * `verify` checks every event against it, so `classify` must agree with it.
  */
 export function typedColumnsSql(row: string) {
